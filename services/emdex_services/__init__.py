@@ -1,0 +1,1 @@
+"""The gateway, the web page, the scheduler and the command line."""

@@ -1,0 +1,1 @@
+"""Image search that finds pictures containing a texture."""

@@ -1,0 +1,94 @@
+"""Every error that a caller can cause or mend, with its stable code and HTTP status."""
+
+from typing import ClassVar
+
+
+class EmdexError(Exception):
+    """The message is one sentence that says what was wrong."""
+
+    code: ClassVar[str] = "error"
+    status: ClassVar[int] = 500
+
+
+class InvalidRequest(EmdexError):
+    """An argument is malformed, out of range or at odds with another."""
+
+    code, status = "invalid_request", 422
+
+
+class BadImage(EmdexError):
+    """A picture cannot be read, or is past the limits."""
+
+    code, status = "bad_image", 422
+
+
+class NotAPicture(BadImage):
+    """The content is in none of the formats that emdex reads."""
+
+    code = "not_a_picture"
+
+
+class BadSource(EmdexError):
+    """A source is missing, or cannot be listed in full."""
+
+    code, status = "bad_source", 422
+
+
+class MethodUnavailable(EmdexError):
+    """A method lacks its package or its model."""
+
+    code, status = "method_unavailable", 422
+
+
+class Unauthorized(EmdexError):
+    """The API key is missing or wrong."""
+
+    code, status = "unauthorized", 401
+
+
+class Forbidden(EmdexError):
+    """The caller may not do this."""
+
+    code, status = "forbidden", 403
+
+
+class NotFound(EmdexError):
+    """There is no such collection, image or job."""
+
+    code, status = "not_found", 404
+
+
+class Conflict(EmdexError):
+    """The request does not fit the state of the collection or job."""
+
+    code, status = "conflict", 409
+
+
+class TooLarge(EmdexError):
+    """The request is past a size limit."""
+
+    code, status = "too_large", 413
+
+
+class Busy(EmdexError):
+    """Too much work is waiting; try again shortly."""
+
+    code, status = "busy", 429
+
+
+class Unavailable(EmdexError):
+    """A server or worker does not answer; the same call may succeed later."""
+
+    code, status = "unavailable", 503
+
+
+class StoreFull(EmdexError):
+    """The store has no room for more data."""
+
+    code, status = "store_full", 507
+
+
+class Corrupt(EmdexError):
+    """Stored data fails its checksum, or comes from a later release."""
+
+    code, status = "corrupt", 500

@@ -1,0 +1,83 @@
+"""What the engine asks of a method. Describing is seeded and the same in any batch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emdex.core.signature import Floats, Mask, Signature
+from emdex.core.terms import Metric
+from emdex.images.picture import Picture
+
+Parameters = Mapping[str, str | int | float]
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the index keeps of one image. `sums` are integers, so their total has no order."""
+
+    signature: Signature
+    sums: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+
+
+class Method(ABC):
+    """Making one is cheap: it loads no model and compiles nothing."""
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    dimensions: int
+    grid: ClassVar[float | None]  # the step of stored centres; None keeps float32
+    sum_count: ClassVar[int] = 0  # the length of Description.sums
+    batch_size: ClassVar[int] = 1  # how many pictures describe_images likes at once
+
+    @property
+    def parameters(self) -> Parameters:
+        """All that decides a signature besides `version`. Collections record it."""
+        return {}
+
+    def load(self) -> None:  # noqa: B027
+        """Get ready to describe, or raise MethodUnavailable."""
+
+    @abstractmethod
+    def describe(self, picture: Picture, region: Mask | None = None) -> Signature:
+        """The signature of `region`, a mask over the pixels, or of the whole picture."""
+
+    def describe_images(self, pictures: Sequence[Picture]) -> list[Description]:
+        """The signatures that `describe` gives for whole pictures, with their sums."""
+        return [Description(self.describe(picture)) for picture in pictures]
+
+    def emphasis(self, colour: float = 1.0, any_camera: bool = False) -> Floats:
+        """The weight of each dimension in a distance."""
+        return np.ones(self.dimensions)
+
+
+class EmdMethod(Method):
+    """Describes a picture by clusters, compared by the EMD."""
+
+    @abstractmethod
+    def scale(self, sums: Sequence[int], images: int) -> float:
+        """D of the ground distance, from the total of `Description.sums` over a collection."""
+
+    @abstractmethod
+    def versions(
+        self, picture: Picture, region: Mask | None, *, any_rotation: bool, any_scale: bool
+    ) -> tuple[Signature, ...]:
+        """The region as `describe` gives it, then as it looks turned or at other sizes."""
+
+    @abstractmethod
+    def turned(self, signature: Signature) -> tuple[Signature, ...]:
+        """The signature itself, then as it would be at other angles."""
+
+    @abstractmethod
+    def owners(self, picture: Picture, signature: Signature) -> NDArray[np.intp]:
+        """For each pixel, its cluster in the picture's own `signature`; -1 where nothing shows."""
+
+
+class VectorMethod(Method):
+    """Describes a picture by one vector: a signature of one cluster."""
+
+    metric: ClassVar[Metric]
+    spread: float  # s, a typical distance, which divides this method's distances in a fusion

@@ -1,0 +1,1 @@
+"""Celery workers, and the executor that sends work to them."""
