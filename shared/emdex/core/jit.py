@@ -1,0 +1,67 @@
+"""`kernel`: compiles a function with numba, free of the GIL, and keeps the result on disk."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+import numba
+from numba.core import caching
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@cache
+def _fingerprint(module: str) -> bytes:
+    """A hash of a module's source and of the emdex modules whose functions it has imported."""
+    names = vars(sys.modules[module])
+    digest = hashlib.sha256(Path(names["__file__"]).read_bytes())
+    for origin in sorted({str(getattr(value, "__module__", "")) for value in names.values()}):
+        if origin.startswith("emdex.") and origin != module:
+            digest.update(_fingerprint(origin))
+    return digest.digest()
+
+
+class _ReadOnlyLocator(caching.InTreeCacheLocator):
+    """With nowhere to write, what was compiled at install time can still be read."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = [*caching.CacheImpl._locator_classes, _ReadOnlyLocator]  # noqa: RUF012
+
+
+class _Cache(caching.FunctionCache):
+    """numba's own cache would keep a kernel after a change to one that it calls in another file."""
+
+    _impl_class = _Storage
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _fingerprint(function.__module__)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full or read-only disk only costs the next start its time
+            super().save_overload(sig, data)
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(**options: Any) -> Callable[[F], F]: ...
+def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
+    """Use it bare, or with options of `numba.njit`."""
+
+    def compiled(function: F) -> F:
+        dispatcher = numba.njit(nogil=True, **options)(function)
+        dispatcher._cache = _Cache(function)
+        return cast(F, dispatcher)
+
+    return compiled if function is None else compiled(function)
