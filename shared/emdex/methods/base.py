@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from emdex.core.signature import Floats, Mask, Signature
 from emdex.core.terms import Metric
+from emdex.errors import BadImage, InvalidRequest
 from emdex.images.picture import Picture
 
 Parameters = Mapping[str, str | int | float]
@@ -21,6 +22,18 @@ class Description:
 
     signature: Signature
     sums: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+
+
+def shown(picture: Picture, region: Mask | None) -> Mask | None:
+    """The pixels of `region` that show something; None if that is the whole picture."""
+    if picture.opaque is not None and not picture.opaque.any():
+        raise BadImage("the picture is wholly transparent")
+    if region is None:
+        return picture.opaque
+    mask = region if picture.opaque is None else region & picture.opaque
+    if not mask.any():
+        raise InvalidRequest("the chosen region holds no visible pixel")
+    return mask
 
 
 class Method(ABC):
@@ -56,6 +69,8 @@ class Method(ABC):
 
 class EmdMethod(Method):
     """Describes a picture by clusters, compared by the EMD."""
+
+    tolerance: float  # the ground distance within which two clusters show the same texture
 
     @abstractmethod
     def scale(self, sums: Sequence[int], images: int) -> float:

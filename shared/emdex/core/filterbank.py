@@ -1,0 +1,107 @@
+"""Gabor responses on a coarse grid, by folding one spectrum.
+
+Keeping every s-th sample of a response is the same as adding up the s x s tiles of its
+spectrum. So each filter is applied only where it is not zero, and inverted at 1 / s^2 of the size.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from emdex.core.jit import kernel
+
+ORIENTATIONS = 6
+STRIDE = 4  # responses are taken at the pixels STRIDE / 2 + STRIDE * i
+_MARGIN = 32  # reflected pixels on each side: two standard deviations of the widest filter
+
+# Manjunath and Ma's widths along and across the wave, as shares of its frequency: neighbours
+# an octave or 30 degrees apart touch at half their peak.
+RADIAL_WIDTH, ANGULAR_WIDTH = 0.283, 0.2145
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The transform of a picture with reflected borders, and how many samples cover it."""
+
+    values: NDArray[np.complex64]
+    rows: int
+    columns: int
+
+    @classmethod
+    def of(cls, plane: NDArray[np.float32]) -> "Spectrum":
+        before = _MARGIN - STRIDE // 2
+        samples = [-(-side // STRIDE) for side in plane.shape]
+        sizes = [STRIDE * scipy.fft.next_fast_len(n + 2 * _MARGIN // STRIDE, True) for n in samples]
+        borders = [(before, size - before - n) for size, n in zip(sizes, plane.shape, strict=True)]
+        padded = np.pad(plane, borders, mode="symmetric")
+        padded -= padded.mean()  # keeps rounding noise out of flat pictures
+        return cls(scipy.fft.fft2(padded), *samples)
+
+    def responses(self, frequency: float) -> NDArray[np.complex64]:
+        """ORIENTATIONS x rows x columns, for waves of `frequency` cycles a pixel.
+
+        The first wave runs along x, and the next ones turn towards y. The peak gain is 1.
+        """
+        height, width = self.values.shape
+        folded = np.zeros((ORIENTATIONS, height // STRIDE, width // STRIDE), np.complex64)
+        for n, tile in enumerate(folded):
+            angle = math.pi * n / ORIENTATIONS
+            _fold(self.values.view(np.float32), frequency, angle, tile.view(np.float32))
+        first = _MARGIN // STRIDE
+        inverse: NDArray[np.complex64] = scipy.fft.ifft2(folded, overwrite_x=True)
+        return inverse[:, first : first + self.rows, first : first + self.columns]
+
+
+@kernel
+def _fold(
+    spectrum: NDArray[np.float32], frequency: float, angle: float, tile: NDArray[np.float32]
+) -> None:
+    """Add the filtered spectrum into `tile`. Both hold real and imaginary parts in turn.
+
+    The gain is exp(-q) less its value at frequency zero, so brightness gives no response and the
+    filter ends at the ellipse through the origin. Nothing is kept between picture sizes.
+    """
+    height, width = spectrum.shape[0], spectrum.shape[1] // 2
+    tile_height, tile_width = tile.shape[0], tile.shape[1] // 2
+    cos, sin = math.cos(angle), math.sin(angle)
+    along = 0.5 / (RADIAL_WIDTH * frequency) ** 2
+    across = 0.5 / (ANGULAR_WIDTH * frequency) ** 2
+    edge = 0.5 / RADIAL_WIDTH**2
+    floor = np.float32(math.exp(-edge))
+    # q = uu (u - skew v)^2 + vv v^2, with u and v counted from the centre of the filter.
+    uu = along * cos**2 + across * sin**2
+    skew = (across - along) * cos * sin / uu
+    vv = along * across / uu
+    reach = math.sqrt(edge / vv)
+    top = math.ceil((frequency * sin - reach) * height)
+    for y in range(top, math.floor((frequency * sin + reach) * height) + 1):
+        v = y / height - frequency * sin
+        middle = (frequency * cos + skew * v) * width
+        half = math.sqrt(max(edge - vv * v * v, 0.0) / uu) * width
+        x, end = math.ceil(middle - half), math.floor(middle + half) + 1
+        curve, base = np.float32(uu / width**2), np.float32(vv * v * v)
+        while x < end:
+            run = min(end - x, tile_width - x % tile_width)
+            source = spectrum[y % height, 2 * (x % width) :]
+            target = tile[y % tile_height, 2 * (x % tile_width) :]
+            start = np.float32(x - middle)
+            for i in range(run):
+                u = start + np.float32(i)
+                gain = (_decay(curve * u * u + base) - floor) * np.float32(1 / STRIDE**2)
+                target[2 * i] += gain * source[2 * i]
+                target[2 * i + 1] += gain * source[2 * i + 1]
+            x += run
+
+
+@kernel
+def _decay(q: np.float32) -> np.float32:
+    """exp(-q) to 1e-5 for q in 0..7, as a polynomial, which vectorises where exp does not."""
+    t = q * np.float32(-1 / 16)
+    e = np.float32(1 / 6) + t * np.float32(1 / 24)
+    e = np.float32(1) + t * (np.float32(1) + t * (np.float32(0.5) + t * e))
+    for _ in range(4):
+        e *= e
+    return e

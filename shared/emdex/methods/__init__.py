@@ -1,0 +1,40 @@
+"""The ways of describing a picture, by name. Each is imported only when it is asked for."""
+
+import inspect
+from functools import lru_cache
+from pkgutil import resolve_name
+
+from emdex.errors import InvalidRequest
+from emdex.methods.base import Method, Parameters
+
+_CLASSES = {
+    "texture": "emdex.methods.texture:Texture",
+    "gabor": "emdex.methods.gabor:Gabor",
+    "haar": "emdex.methods.haar:Haar",
+    "moments": "emdex.methods.moments:Moments",
+    "learned": "emdex.methods.learned:Learned",
+}
+NAMES = tuple(_CLASSES)
+
+
+def get_method(name: str, parameters: Parameters | None = None) -> Method:
+    """The method called `name`. Its parameters are the keywords of its constructor."""
+    if name not in _CLASSES:
+        raise InvalidRequest(f"there is no method {name!r}; choose from {', '.join(NAMES)}")
+    for key, value in (parameters or {}).items():
+        if not isinstance(value, str | int | float):
+            raise InvalidRequest(f"parameter {key!r} of {name} must be text or a number")
+    return _build(name, frozenset((parameters or {}).items()))
+
+
+@lru_cache(maxsize=64)
+def _build(name: str, given: frozenset[tuple[str, str | int | float]]) -> Method:
+    build = resolve_name(_CLASSES[name])
+    known = inspect.signature(build).parameters
+    if unknown := sorted(key for key, _ in given if key not in known):
+        choices = f"choose from {', '.join(known)}" if known else "it takes none"
+        raise InvalidRequest(f"{name} has no parameter {unknown[0]!r}; {choices}")
+    method: Method = build(**dict(given))
+    # Defaults left out and defaults spelled out give one object, and so load one model.
+    complete = frozenset(method.parameters.items())
+    return method if complete == given else _build(name, complete)

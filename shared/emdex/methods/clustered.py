@@ -1,0 +1,128 @@
+"""EMD methods that give each cell of a picture a vector, and cluster the vectors.
+
+Kernels are imported where they are used, so that a gateway can hold a method without numba.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from emdex.core.signature import Floats, Mask, Signature, rounded
+from emdex.images.picture import Picture
+from emdex.methods.base import EmdMethod, shown
+
+_ZOOMS = tuple(2 ** (-step / 2) for step in (1, 2, 3, 4, 5, 6, -1))
+_SMALLEST_SIDE = 24  # a region shrunk below this many pixels no longer shows a texture
+_CONTEXT = 48  # pixels around a region that still reach its cells
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A vector for each cell of a grid that starts at the picture's top left and covers it."""
+
+    values: NDArray[np.float32]  # rows x columns x dimensions
+    cell: tuple[float, float]  # the height and width of a cell, in pixels
+
+    def cells_of(self, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The row of each line of pixels, and the column of each file of them."""
+        rows, columns = (
+            np.minimum((np.arange(pixels) + 0.5) / size, count - 1).astype(np.intp)
+            for pixels, size, count in zip(shape, self.cell, self.values.shape, strict=False)
+        )
+        return rows, columns
+
+    def areas(self, shape: tuple[int, ...], mask: Mask | None) -> NDArray[np.float32]:
+        """How many pixels of `mask`, or of a whole picture of that shape, each cell holds."""
+        rows, columns = self.cells_of(shape)
+        height, width = self.values.shape[:2]
+        if mask is None:
+            counts = np.outer(*map(np.bincount, (rows, columns), (None, None), (height, width)))
+        else:
+            counts = np.bincount((rows[:, None] * width + columns)[mask], minlength=height * width)
+        return counts.reshape(height, width).astype(np.float32)
+
+
+class ClusteredMethod(EmdMethod):
+    """A subclass gives `field`, `scale` and the constants; `turned` if it knows angles."""
+
+    most_clusters: ClassVar[int] = 32
+    split_gain: ClassVar[float]  # see emdex.core.clustering.cluster
+
+    @abstractmethod
+    def field(self, picture: Picture) -> Field:
+        """The vectors of the whole picture. Some of it is opaque."""
+
+    def describe(self, picture: Picture, region: Mask | None = None) -> Signature:
+        mask = shown(picture, region)
+        return self.summarise(self.field(picture), picture, mask)
+
+    def summarise(self, field: Field, picture: Picture, mask: Mask | None) -> Signature:
+        """Cluster the cells, each weighted by its pixels in `mask`, which `shown` gives."""
+        from emdex.core.clustering import cluster
+
+        points, areas = self.cells(field, picture, mask)
+        return rounded(*cluster(points, areas, self.most_clusters, self.split_gain), self.grid)
+
+    def cells(
+        self, field: Field, picture: Picture, mask: Mask | None
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The vectors and areas of the cells that `mask` touches."""
+        areas = field.areas(picture.pixels.shape[:2], mask).ravel()
+        points = field.values.reshape(len(areas), -1)
+        return (points, areas) if areas.all() else (points[areas > 0], areas[areas > 0])
+
+    def versions(
+        self, picture: Picture, region: Mask | None, *, any_rotation: bool, any_scale: bool
+    ) -> tuple[Signature, ...]:
+        sizes = [self.describe(picture, region)]
+        if any_scale:
+            views = (_zoomed(picture, region, zoom) for zoom in _ZOOMS)
+            sizes += [self.describe(*view) for view in views if view]
+        if any_rotation:
+            return tuple(version for size in sizes for version in self.turned(size))
+        return tuple(sizes)
+
+    def turned(self, signature: Signature) -> tuple[Signature, ...]:
+        return (signature,)
+
+    def owners(self, picture: Picture, signature: Signature) -> NDArray[np.intp]:
+        from emdex.core.clustering import nearest_centers
+
+        mask = shown(picture, None)
+        field = self.field(picture)
+        points = np.ascontiguousarray(field.values, np.float32).reshape(-1, self.dimensions)
+        labels = nearest_centers(points, signature.centers.astype(np.float32))
+        cells = np.ix_(*field.cells_of(picture.pixels.shape[:2]))
+        owners = labels.reshape(field.values.shape[:2])[cells]
+        return owners if mask is None else np.where(mask, owners, -1)
+
+    def moved(self, signature: Signature, centers: Floats) -> Signature:
+        """The same clusters at other `centers`."""
+        return rounded(centers, signature.weights, self.grid)
+
+
+def _zoomed(picture: Picture, region: Mask | None, zoom: float) -> tuple[Picture, Mask] | None:
+    """The region and its surroundings at `zoom` times the size, unless too little is left."""
+    mask = shown(picture, region)
+    if mask is None:
+        mask = np.ones(picture.pixels.shape[:2], bool)
+    if np.count_nonzero(mask) * zoom**2 < _SMALLEST_SIDE**2:
+        return None
+    reach = round(_CONTEXT / zoom)
+    spans = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    window = tuple(slice(max(span[0] - reach, 0), span[-1] + 1 + reach) for span in spans)
+    height, width = (max(round(side * zoom), 1) for side in mask[window].shape)
+
+    def resized(plane: NDArray[np.generic], how: Image.Resampling) -> NDArray[np.generic]:
+        return np.asarray(Image.fromarray(plane[window]).resize((width, height), how))
+
+    kept = resized(mask, Image.Resampling.NEAREST).astype(bool)
+    opaque = picture.opaque
+    if opaque is not None:
+        opaque = resized(opaque, Image.Resampling.NEAREST).astype(bool)
+    pixels = resized(picture.pixels, Image.Resampling.LANCZOS).astype(np.uint8)
+    return (Picture(pixels, opaque, picture.original_size), kept) if kept.any() else None

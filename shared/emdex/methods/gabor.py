@@ -1,0 +1,52 @@
+"""Rubner and Tomasi's descriptor: the magnitudes of 4 scales x 6 orientations."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from emdex.core.signature import Signature
+from emdex.images.picture import Picture
+from emdex.methods.base import Description, shown
+from emdex.methods.clustered import ClusteredMethod, Field
+
+_SUM_UNITS = 1 << 12  # steps of a grey level, and of its square, in an image's sums
+_LEAST_SCALE = 0.1  # D for a collection of flat pictures
+
+
+class Gabor(ClusteredMethod):
+    name = "gabor"
+    version = 1
+    dimensions = 24
+    grid = 1 / 128
+    sum_count = 48
+    tolerance = 0.4
+    split_gain = 3.0
+
+    def field(self, picture: Picture) -> Field:
+        from emdex.core.energy import CELL, gabor_magnitudes
+
+        return Field(gabor_magnitudes(picture.pixels, picture.opaque), (CELL, CELL))
+
+    def describe_images(self, pictures: Sequence[Picture]) -> list[Description]:
+        return [self._description(picture) for picture in pictures]
+
+    def _description(self, picture: Picture) -> Description:
+        """The sums are the mean of each dimension over the picture, then its mean square."""
+        mask = shown(picture, None)
+        field = self.field(picture)
+        points, areas = self.cells(field, picture, mask)
+        means = [np.average(points.astype(float) ** n, axis=0, weights=areas) for n in (1, 2)]
+        sums = np.rint(np.concatenate(means) * _SUM_UNITS).astype(np.int64)
+        return Description(self.summarise(field, picture, mask), sums)
+
+    def scale(self, sums: Sequence[int], images: int) -> float:
+        if not images:
+            return _LEAST_SCALE
+        mean, square = np.reshape(np.array(sums, float), (2, -1)) / (images * _SUM_UNITS)
+        deviations = np.sqrt(np.maximum(square - mean**2, 0))
+        return max(float(deviations.sum()) / 2, _LEAST_SCALE)
+
+    def turned(self, signature: Signature) -> tuple[Signature, ...]:
+        scales = signature.centers.reshape(-1, 4, 6)
+        turns = (np.roll(scales, n, axis=2).reshape(-1, self.dimensions) for n in range(6))
+        return tuple(self.moved(signature, centers) for centers in turns)
