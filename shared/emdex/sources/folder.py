@@ -1,0 +1,168 @@
+"""A folder on a disk or a mounted share."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from emdex.errors import BadImage, BadSource, EmdexError, NotFound, Unavailable
+from emdex.images.formats import HEAD_BYTES, identify
+from emdex.sources.keys import is_clutter, steps, to_key, to_name
+
+_ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
+_REFUSED = {errno.EACCES, errno.EPERM}
+
+
+class FolderSource:
+    """Follows links that stay inside the folder; the others are clutter.
+
+    A path crosses at most one link to a folder, and none to a folder above it. That ends loops,
+    and keeps folders that all link to each other from multiplying without bound.
+    """
+
+    def __init__(self, location: str) -> None:
+        self._location = location
+
+    def check(self) -> None:
+        self._has_entries()
+
+    def list(self) -> Iterator[tuple[str, str | None]]:
+        self.check()
+        root = self._root()
+        pending = [(root, "", False)]
+        folder = root
+        try:
+            before = root.stat()
+            while pending:
+                folder, prefix, linked = pending.pop()
+                for entry in _entries(folder):
+                    key = prefix + to_key(entry.name)
+                    if is_clutter(entry.name):
+                        yield key, None
+                    elif entry.is_file(follow_symlinks=False):
+                        try:
+                            yield key, _token(entry.stat())
+                        except FileNotFoundError:
+                            continue
+                    elif entry.is_dir(follow_symlinks=False):
+                        pending.append((folder / entry.name, key + "/", linked))
+                    elif not (found := _follow(root, folder / entry.name, linked)):
+                        yield key, None
+                    elif stat.S_ISDIR(found[1].st_mode):
+                        pending.append((found[0], key + "/", True))
+                    else:
+                        yield key, _token(found[1])
+            # What vanished on the way was deleted, unless the whole share went.
+            folder = root
+            if not os.path.samestat(before, root.stat()):
+                raise BadSource(
+                    f"folder {_show(root)} was unmounted or replaced while being listed"
+                )
+        except OSError as error:
+            raise _source_error(folder, error) from error
+
+    def token(self, key: str) -> str | None:
+        found = self._find(key)
+        return _token(found[1]) if found else None
+
+    def read(self, key: str) -> bytes:
+        found = self._find(key)
+        if found is None:
+            raise NotFound(f"the source has no file {key!r}")
+        path, seen = found
+        try:
+            with open(path, "rb", buffering=0, opener=_open_without_waiting) as file:
+                now = os.fstat(file.fileno())
+                if not os.path.samestat(seen, now):
+                    raise Unavailable(f"file {key!r} was replaced while being opened")
+                identify(file.read(HEAD_BYTES), now.st_size, key)
+                file.seek(0)
+                return file.readall()
+        except OSError as error:
+            if error.errno in _REFUSED:
+                raise BadImage(f"the file cannot be read: {error.strerror}") from error
+            if error.errno in _ABSENT:
+                self._require_mounted()
+                raise NotFound(f"the source has no file {key!r}") from error
+            raise _source_error(path, error) from error
+
+    def _root(self) -> Path:
+        return Path(os.path.realpath(self._location))
+
+    def _find(self, key: str) -> tuple[Path, os.stat_result] | None:
+        """The file that `list` names by this key, reached by the same rules."""
+        path = root = self._root()
+        linked, found = False, None
+        for step in steps(key):
+            name = to_name(step)
+            if is_clutter(name) or to_key(name) != step or Path(name).name != name:
+                return None
+            try:
+                found = _follow(root, path / name, linked)
+            except OSError as error:
+                raise _source_error(path, error) from error
+            if found is None:
+                self._require_mounted()
+                return None
+            linked |= found[0] != path / name
+            path = found[0]
+        return found if found and stat.S_ISREG(found[1].st_mode) else None
+
+    def _require_mounted(self) -> None:
+        if not self._has_entries():
+            raise BadSource(f"folder {_show(self._location)} is empty; is its share mounted?")
+
+    def _has_entries(self) -> bool:
+        try:
+            with os.scandir(self._location) as entries:
+                return next(entries, None) is not None
+        except OSError as error:
+            raise _source_error(self._location, error) from error
+
+
+def _token(status: os.stat_result) -> str:
+    # Not the inode or change time: each copy, restore or chmod would re-index everything.
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from entries
+    except FileNotFoundError:
+        return
+
+
+def _follow(root: Path, path: Path, linked: bool) -> tuple[Path, os.stat_result] | None:
+    """The file or folder that an entry of a real folder stands for, if the source includes it."""
+    try:
+        status = path.lstat()
+        if stat.S_ISLNK(status.st_mode):
+            target = Path(os.path.realpath(path))
+            if not target.is_relative_to(root) or path.is_relative_to(target):
+                return None
+            path, status = target, target.lstat()
+            if linked and stat.S_ISDIR(status.st_mode):
+                return None
+    except OSError as error:
+        if error.errno in _ABSENT:
+            return None
+        raise
+    return (path, status) if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode) else None
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+def _source_error(path: str | Path, error: OSError) -> EmdexError:
+    if error.errno == errno.ENOENT:
+        return BadSource(f"folder {_show(path)} does not exist")
+    if error.errno in _ABSENT | _REFUSED:
+        return BadSource(f"folder {_show(path)} cannot be listed: {error.strerror}")
+    return Unavailable(f"{_show(path)} does not answer: {error.strerror}")
+
+
+def _show(path: str | Path) -> str:
+    return to_key(str(path))

@@ -1,0 +1,51 @@
+"""The written form of a source, and whether a caller may name it."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from emdex.errors import InvalidRequest
+
+S3_SCHEME = "s3://"
+
+_SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
+_BUCKET = re.compile(r"[a-z0-9][\w.-]{1,61}[a-z0-9]", re.IGNORECASE | re.ASCII)
+
+
+def normalise(location: str | os.PathLike[str]) -> str:
+    """An absolute folder, or `s3://bucket[/prefix]` without a closing slash."""
+    text = os.fspath(location)
+    if not text.strip() or "\0" in text:
+        raise InvalidRequest(f"a source is a folder or s3://bucket/prefix, not {text!r}")
+    scheme = _SCHEME.match(text)
+    if scheme is None:
+        return _folder(text)
+    if scheme[1].lower() != "s3":
+        raise InvalidRequest(f"a source is a folder or s3://bucket/prefix, not a {scheme[0]} URL")
+    bucket, _, prefix = text[scheme.end() :].partition("/")
+    if not _BUCKET.fullmatch(bucket):
+        # Not quoted: people paste key:secret@host here.
+        raise InvalidRequest("s3:// must be followed by a bucket's name, as in s3://photos/2024")
+    if {".", ".."} & set(prefix.split("/")):
+        raise InvalidRequest(f"the S3 prefix {prefix!r} may not contain . or ..")
+    return f"{S3_SCHEME}{bucket}/{prefix.strip('/')}".rstrip("/")
+
+
+def is_allowed(location: str, allowed: Sequence[str]) -> bool:
+    """Whether `location` is one of `allowed` or lies below one, once links are followed."""
+    wanted = _steps(location)
+    return any(wanted[: len(steps)] == steps for steps in map(_steps, allowed))
+
+
+def _folder(text: str) -> str:
+    path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises on "~scans")
+    # Links are kept so that `current -> 2025` can be repointed, but `..` depends on where they go.
+    return os.path.realpath(path) if ".." in path.parts else str(path)
+
+
+def _steps(location: str) -> tuple[str, ...]:
+    location = normalise(location)
+    if location.startswith(S3_SCHEME):
+        return tuple(location.split("/"))
+    return Path(os.path.realpath(location)).parts

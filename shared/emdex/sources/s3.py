@@ -1,0 +1,112 @@
+"""A prefix in a bucket of any S3 server."""
+
+import contextlib
+from collections.abc import Iterator
+from xml.etree.ElementTree import ParseError
+
+import urllib3
+from minio.datatypes import Object
+from minio.error import MinioException, S3Error
+
+from emdex.errors import BadImage, BadSource, NotFound, Unavailable
+from emdex.images.formats import HEAD_BYTES, identify
+from emdex.settings import Settings
+from emdex.sources.keys import is_clutter, steps
+from emdex.sources.location import S3_SCHEME
+from emdex.sources.s3_client import client
+
+_REFUSALS = {
+    "NoSuchBucket": "the bucket does not exist",
+    "AccessDenied": "access is denied; check AWS_ACCESS_KEY_ID and the bucket's policy",
+    "InvalidAccessKeyId": "the server does not know the access key",
+    "SignatureDoesNotMatch": "the secret key is wrong",
+    "AuthorizationHeaderMalformed": "the region is wrong; set EMDEX_S3_REGION",
+    "PermanentRedirect": "the region is wrong; set EMDEX_S3_REGION",
+}
+_PASSING = {"RequestTimeout", "SlowDown", "TooManyRequests"}
+
+
+class S3Source:
+    def __init__(self, location: str, settings: Settings) -> None:
+        self._location = location
+        self._bucket, _, self._prefix = f"{location.removeprefix(S3_SCHEME)}/".partition("/")
+        self._client = client(settings)
+
+    def check(self) -> None:
+        with self._errors():
+            next(self._objects(""), None)
+
+    def list(self) -> Iterator[tuple[str, str | None]]:
+        counted = None
+        with self._errors():
+            for item in self._objects(""):
+                key = str(item.object_name)[len(self._prefix) :]
+                if not key or key.endswith("/"):
+                    continue
+                clutter = _clutter(key)
+                if clutter is None:
+                    yield key, _token(item)
+                elif clutter != counted:  # as on a disk, a folder of clutter counts once
+                    counted = clutter
+                    yield clutter, None
+
+    def token(self, key: str) -> str | None:
+        steps(key)
+        if _clutter(key) is not None:
+            return None
+        # A listing, because the answer to HEAD does not tell a missing key from a missing bucket.
+        with self._errors():
+            item = next(self._objects(key), None)
+        return _token(item) if item and item.object_name == self._prefix + key else None
+
+    def read(self, key: str) -> bytes:
+        steps(key)
+        if _clutter(key) is not None:
+            raise NotFound(f"the source has no file {key!r}")
+        with self._errors():
+            try:
+                response = self._client.get_object(self._bucket, self._prefix + key)
+            except S3Error as error:
+                if error.code in ("NoSuchKey", "KeyTooLongError", "XMinioInvalidObjectName"):
+                    raise NotFound(f"the source has no file {key!r}") from None
+                if error.code == "InvalidObjectState":
+                    raise BadImage("the object is archived; restore it first") from None
+                raise
+            try:
+                head = response.read(HEAD_BYTES)
+                identify(head, int(response.headers.get("Content-Length", len(head))), key)
+                return head + response.read()
+            finally:
+                response.close()
+                response.release_conn()
+
+    def _objects(self, start: str) -> Iterator[Object]:
+        return self._client.list_objects(self._bucket, self._prefix + start, recursive=True)
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        """The server's own messages are left out, because they can quote keys and signatures."""
+        try:
+            yield
+        except S3Error as error:
+            if error.response.status >= 500 or error.code in _PASSING:
+                raise Unavailable(f"the S3 server of {self._location} is not ready") from None
+            reason = _REFUSALS.get(str(error.code), f"the server answers {error.code}")
+            raise BadSource(f"{self._location} cannot be read: {reason}") from None
+        except (urllib3.exceptions.HTTPError, MinioException, ParseError, OSError) as error:
+            raise Unavailable(f"the S3 server of {self._location} does not answer") from error
+        except ValueError as error:
+            raise BadSource(f"{self._location} cannot be read: {error}") from None
+
+
+def _token(item: Object) -> str:
+    return f"{item.size}-{item.etag}"
+
+
+def _clutter(key: str) -> str | None:
+    """The key up to its first name that is clutter, if it has one."""
+    names = key.split("/")
+    for depth, name in enumerate(names, 1):
+        if not name or is_clutter(name):
+            return "/".join(names[:depth])
+    return None
