@@ -1,5 +1,6 @@
 """Every error that a caller can cause or mend, with its stable code and HTTP status."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 
@@ -64,6 +65,12 @@ class Conflict(EmdexError):
     code, status = "conflict", 409
 
 
+class StillRunning(EmdexError, TimeoutError):
+    """A job did not end within the time that the caller would wait."""
+
+    code, status = "still_running", 408
+
+
 class TooLarge(EmdexError):
     """The request is past a size limit."""
 
@@ -92,3 +99,14 @@ class Corrupt(EmdexError):
     """Stored data fails its checksum, or comes from a later release."""
 
     code, status = "corrupt", 500
+
+
+def _kinds(base: type[EmdexError]) -> Iterator[type[EmdexError]]:
+    yield base
+    for kind in base.__subclasses__():
+        yield from _kinds(kind)
+
+
+def error_from(code: str, message: str) -> EmdexError:
+    """The error that another process raised."""
+    return next((kind for kind in _kinds(EmdexError) if kind.code == code), EmdexError)(message)

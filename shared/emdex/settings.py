@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from emdex.errors import InvalidRequest
 
 
 def _split(value: object) -> object:
@@ -30,4 +32,16 @@ class Settings(BaseSettings):
     sources: Names = Field([], description="Folders and `s3://` prefixes open to HTTP callers")
     api_key: Secrets = Field([], description="Keys that may do everything")
     search_keys: Secrets = Field([], description="Keys that may only search and view")
+    hosts: Names = Field([], description="Host names, besides loopback, of a gateway without a key")
+    queue_depth: int = Field(48, ge=1, description="Searches a gateway holds before it answers 429")
+    max_upload_mb: int = Field(100, ge=1, description="Largest request body, imports aside")
+    cores: int | None = Field(None, ge=1, description="Cores to index and search on; all if unset")
     model_folder: Path | None = Field(None, description="Local copy of the model of `learned`")
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidRequest(f"EMDEX_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None

@@ -1,0 +1,154 @@
+"""Collections, their settings, schedules, images and metadata."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+
+from emdex.limits import MAX_FIELDS, MAX_PATTERNS, MAX_TEXT
+from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Paged, Reply, Request
+
+Text = Annotated[str, Field(max_length=MAX_TEXT, strict=True)]
+Value = Text | StrictBool | StrictInt | StrictFloat
+Fields = dict[FieldName, Value]
+Location = Annotated[
+    str, Field(min_length=1, max_length=MAX_TEXT, description="A folder or `s3://bucket/prefix`")
+]
+Methods = Annotated[list[MethodName], Field(min_length=1, max_length=10)]
+MethodParameters = dict[MethodName, dict[FieldName, Text | int | float]]
+Patterns = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=MAX_PATTERNS)]
+LongestSide = Annotated[int, Field(ge=32, le=4096)]
+Reduction = Annotated[float, Field(ge=1, le=256)]
+
+
+class CollectionOptions(Request):
+    methods: Methods = ["texture"]
+    """The first is what a search uses unless it names another."""
+    parameters: MethodParameters = {}
+    """By method, as in `{"moments": {"space": "rgb"}}`."""
+    longest_side: LongestSide | None = None
+    """Larger pictures shrink to this many pixels; 768 unless given."""
+    reduction: Reduction | None = None
+    """In place of a longest side, shrink every picture by this factor."""
+    value_range: tuple[float, float] | None = None
+    """The values that are black and white in 16-bit and floating-point pictures."""
+    include: Patterns = []
+    """If any are given, only keys that match one are indexed. Written as in .gitignore."""
+    exclude: Patterns = []
+    """Keys that match one are not indexed."""
+    key_pattern: Annotated[str, Field(max_length=200)] | None = None
+    """Takes metadata from keys, as in `{sku}/{view}.jpg`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.longest_side and self.reduction:
+            raise ValueError("give longest_side or reduction, not both")
+        if self.value_range and self.value_range[0] >= self.value_range[1]:
+            raise ValueError("value_range runs from black to a greater value for white")
+        return self
+
+
+class CollectionSettings(CollectionOptions):
+    source: Location
+
+
+class CreateCollection(CollectionSettings):
+    name: Name
+    exist_ok: bool = False
+    """Answer with the collection if it exists and has the settings given here."""
+
+
+class UpdateCollection(OfCollection, CollectionOptions):
+    """Only the fields that are given change. The next index run applies them."""
+
+    source: Location | None = None
+
+
+class ImportCollection(Request):
+    name: Name | None = None
+    """The exported name unless given."""
+    source: Location | None = None
+    """Where the pictures are now, if they have moved."""
+
+
+class SetSchedule(OfCollection):
+    cron: str = Field(max_length=200, examples=["0 3 * * *"])
+    timezone: str = Field("UTC", max_length=100, examples=["Europe/Paris"])
+
+
+class Schedule(Reply):
+    cron: str
+    timezone: str
+    next_run: datetime
+
+
+class CollectionInfo(Reply):
+    name: str
+    settings: CollectionSettings
+    images: int
+    version: int
+    """Rises whenever the index changes."""
+    indexed_methods: list[str]
+    """What can be searched now."""
+    needs_rebuild: bool
+    """The index was made with other settings or method versions than the present ones."""
+    fields: list[str]
+    """The metadata fields in use."""
+    schedule: Schedule | None
+    job: str | None
+    """The index job that is running or next to run."""
+    last_indexed: datetime | None
+    """When an index job last succeeded."""
+
+
+class CollectionList(Reply):
+    collections: list[CollectionInfo]
+
+
+class ListImages(OfCollection, Paged):
+    prefix: Text = ""
+
+
+class ImageEntry(Reply):
+    key: str
+    metadata: Fields
+    thumbnail: str
+    """URL of a small picture, relative to the gateway."""
+
+
+class ImagePage(Reply):
+    images: list[ImageEntry]
+    total: int
+
+
+class OfImage(OfCollection):
+    key: Key
+
+
+class GetThumbnail(OfImage):
+    side: int = Field(320, ge=16, le=2048)
+    """The longest side at most."""
+
+
+class Preview(OfCollection):
+    image: bytes
+    side: int = Field(1024, ge=16, le=2048)
+
+
+class Thumbnail(Reply):
+    content: bytes
+    media_type: str
+    width: int
+    """Of the upright original, to which boxes refer."""
+    height: int
+
+
+class SetMetadata(OfCollection):
+    metadata: dict[Key, Annotated[dict[FieldName, Value | None], Field(max_length=MAX_FIELDS)]]
+    """By key. Fields that are not named stay; null removes one."""
+
+
+class MetadataReport(Reply):
+    updated: int
+    unknown: list[str]
+    """Keys that are not in the index. Their metadata is kept for when they are."""
