@@ -1,0 +1,86 @@
+"""Changing a generation: deleting rows, adding segments and compacting."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from emdex.index.lookup import path_of
+from emdex.index.manifest import Generation, SegmentEntry
+from emdex.index.segment import Segment, Sums, merge, read_table
+from emdex.stores.base import Store
+from emdex.stores.transaction import Transaction
+
+SEGMENT_ROWS = 2048
+_SMALL = SEGMENT_ROWS * 3 // 4
+_WASTE = 0.15  # a segment with a greater share of deleted rows is written anew
+_REWRITES = 4  # wasteful segments in one step, which bounds its time and memory
+
+
+def _plus(total: Sequence[int], sums: Sums) -> list[int]:
+    change = sums.sum(axis=0, dtype=object).tolist()  # Python's integers cannot overflow
+    return [a + b for a, b in zip(total or [0] * len(change), change, strict=True)]
+
+
+def delete_rows(
+    store: Store, collection_id: str, generation: Generation, rows: Mapping[str, list[int]]
+) -> Generation:
+    """`rows` holds live rows, by segment id."""
+    segments, sums = [], dict(generation.sums)
+    for entry in generation.segments:
+        if gone := rows.get(entry.id):
+            images = [row for row in gone if row < entry.images]
+            for method, total in sums.items():
+                if total and images:
+                    _, stored = read_table(store, path_of(collection_id, entry), method)
+                    sums[method] = _plus(total, -stored[images])
+            entry = entry.without(gone)
+        if entry.live_rows:
+            segments.append(entry)
+    live_images = sum(entry.live_images for entry in segments)
+    return generation.but(segments=segments, images=live_images, sums=sums)
+
+
+def wasteful(generation: Generation) -> list[SegmentEntry]:
+    return [entry for entry in generation.segments if entry.live_rows < (1 - _WASTE) * entry.rows]
+
+
+def _to_rewrite(generation: Generation, incoming: int) -> list[SegmentEntry]:
+    """A small segment joins a merge only of its own order of size, so each row is written a
+    logarithmic number of times and small segments stay logarithmically few."""
+    chosen = wasteful(generation)[:_REWRITES]
+    rows = incoming + sum(entry.live_rows for entry in chosen)
+    for entry in sorted(generation.segments, key=lambda entry: entry.live_rows):
+        if entry.live_rows < min(_SMALL, 2 * rows) and entry not in chosen:
+            chosen.append(entry)
+            rows += entry.live_rows
+    return chosen
+
+
+def add_segments(
+    transaction: Transaction, collection_id: str, generation: Generation, new: Sequence[Segment]
+) -> Generation:
+    """Add rows whose keys have no live row, and do one step of compaction on the way."""
+    old = _to_rewrite(generation, sum(len(segment.catalog.keys) for segment in new))
+    pieces = [(segment, np.ones(len(segment.catalog.keys), np.bool_)) for segment in new]
+    for entry in old:
+        path = path_of(collection_id, entry)
+        pieces.append((Segment.read(transaction.store, path, generation.recipe), entry.live()))
+    if not pieces:
+        return generation
+
+    replaced = {entry.id for entry in old}
+    segments = [entry for entry in generation.segments if entry.id not in replaced]
+    for segment in merge(pieces, SEGMENT_ROWS):
+        catalog = segment.catalog
+        segments.append(
+            SegmentEntry(id=secrets.token_hex(8), images=catalog.images, rows=len(catalog.keys))
+        )
+        segment.write(transaction, path_of(collection_id, segments[-1]))
+
+    sums = dict(generation.sums)
+    for segment in new:
+        for method, added in segment.sums.items():
+            sums[method] = _plus(sums.get(method, []), added)
+    images = generation.images + sum(segment.catalog.images for segment in new)
+    return generation.but(segments=segments, images=images, sums=sums)

@@ -1,0 +1,58 @@
+"""Checking stored values: their checksums, and the shapes that the kernels take on trust."""
+
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emdex.core.signature import WEIGHT_UNITS, SignatureTable
+from emdex.errors import Corrupt
+from emdex.index.editing import SEGMENT_ROWS
+from emdex.index.lookup import path_of
+from emdex.index.manifest import Generation, SegmentEntry
+from emdex.index.segment import Segment, Sums
+from emdex.methods import get_method
+from emdex.methods.base import Method
+from emdex.stores.base import Store
+
+
+def _is(array: NDArray[Any], dtype: type, *shape: int) -> bool:
+    return array.dtype == dtype and array.shape == shape
+
+
+def _table_is_sound(table: SignatureTable, sums: Sums, method: Method, images: int) -> bool:
+    offsets, centers = table.offsets, np.int16 if method.grid else np.float32
+    return bool(
+        _is(offsets, np.int64, images + 1)
+        and offsets[0] == 0
+        and (offsets[1:] > offsets[:-1]).all()
+        and table.grid == method.grid
+        and _is(table.centers, centers, offsets[-1], method.dimensions)
+        and (method.grid or np.isfinite(table.centers).all())
+        and _is(table.weights, np.uint16, offsets[-1])
+        and (np.add.reduceat(table.weights, offsets[:-1]) == WEIGHT_UNITS).all()
+        and _is(sums, np.int64, images, method.sum_count)
+    )
+
+
+def check_segment(
+    store: Store, collection_id: str, generation: Generation, entry: SegmentEntry
+) -> None:
+    path, recipe = path_of(collection_id, entry), generation.recipe
+    try:
+        segment = Segment.read(store, path, recipe)
+    except (ValueError, TypeError, LookupError, struct.error):
+        raise Corrupt(f"{path} holds no signatures") from None
+    catalog = segment.catalog
+    if not (
+        entry.rows == len(catalog.keys) == len(catalog.tokens) <= SEGMENT_ROWS
+        and entry.images == catalog.images >= 0
+        and int(entry.deleted, 16) >> entry.rows == 0
+        and all(
+            _table_is_sound(table, segment.sums[name], recipe.method(name), entry.images)
+            for name, table in segment.tables.items()
+            if recipe.methods[name].version == get_method(name).version  # others are not searched
+        )
+    ):
+        raise Corrupt(f"{path} does not match its manifest")

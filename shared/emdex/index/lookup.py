@@ -1,0 +1,83 @@
+"""Finding rows by key, without holding the keys.
+
+Python's string hash has 64 bits and a secret seed in each process, so two keys are taken to be
+the same when their hashes are. These hashes never leave the process.
+"""
+
+import threading
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+from cachetools import LRUCache, cached
+from numpy.typing import NDArray
+
+from emdex.core.signature import Mask
+from emdex.index.collection import home
+from emdex.index.manifest import SegmentEntry, segment_path
+from emdex.index.segment import read_catalog
+from emdex.stores.base import Store
+
+Hashes = NDArray[np.int64]
+Rows = NDArray[np.intp]
+
+
+def hashes(items: Collection[object]) -> Hashes:
+    return np.fromiter(map(hash, items), np.int64, len(items))
+
+
+class HashIndex:
+    """Where each hash stands in the array that this was made from."""
+
+    def __init__(self, values: Hashes) -> None:
+        self._order = np.argsort(values).astype(np.int32)
+        self._sorted = values[self._order]
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def find(self, wanted: Hashes) -> tuple[Mask, Rows]:
+        """Which of `wanted` are present, and the places of those."""
+        if not len(self):
+            return np.zeros(len(wanted), np.bool_), np.empty(0, np.intp)
+        places = self._sorted.searchsorted(wanted)
+        present = self._sorted.take(places, mode="clip") == wanted
+        return present, self._order[places[present]].astype(np.intp)
+
+    def meet(self, other: "HashIndex") -> tuple[Rows, Rows]:
+        """The places here and in `other` of the hashes that both hold."""
+        if len(self) > len(other):
+            theirs, ours = other.meet(self)
+            return ours, theirs
+        present, theirs = other.find(self._sorted)
+        return self._order[present].astype(np.intp), theirs
+
+
+@cached(
+    LRUCache(maxsize=20_000_000, getsizeof=len),
+    key=lambda store, path: path,
+    lock=threading.Lock(),
+)
+def _key_index(store: Store, path: str) -> HashIndex:
+    return HashIndex(hashes(read_catalog(store, path).keys))
+
+
+def path_of(collection_id: str, entry: SegmentEntry) -> str:
+    return home(collection_id) + segment_path(entry.id)
+
+
+def locate(
+    store: Store, collection_id: str, segments: Sequence[SegmentEntry], keys: Sequence[str]
+) -> Iterator[tuple[SegmentEntry, Rows, Rows]]:
+    """For each segment with live rows of these distinct keys: which keys, and their rows."""
+    wanted = HashIndex(hashes(keys))
+    for entry in segments:
+        which, rows = wanted.meet(_key_index(store, path_of(collection_id, entry)))
+        if len(rows) and (live := entry.live()[rows]).any():
+            yield entry, which[live], rows[live]
+
+
+def starting_with(keys: Sequence[str], prefix: str) -> range:
+    """The places, among sorted keys, of those with this prefix."""
+    past = bisect_right(keys, prefix, key=lambda key: key[: len(prefix)])
+    return range(bisect_left(keys, prefix), past)

@@ -1,0 +1,120 @@
+"""The manifest: which segments make up a collection, and how they were made."""
+
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from emdex.core.signature import Mask
+from emdex.errors import Conflict
+from emdex.images.picture import DEFAULT_LONGEST_SIDE, Reading
+from emdex.methods import get_method
+from emdex.methods.base import Method
+from emdex.schema.collections import CollectionOptions
+from emdex.stores.format import Record
+
+
+class MethodRecipe(Record):
+    version: int
+    parameters: dict[str, str | int | float]
+
+
+class Recipe(Record):
+    """All that decides a signature. Signatures of two recipes are never compared."""
+
+    methods: dict[str, MethodRecipe]
+    reading: Reading
+
+    @classmethod
+    def of(cls, options: CollectionOptions) -> "Recipe":
+        methods = [get_method(name, options.parameters.get(name)) for name in options.methods]
+        return cls(
+            methods={
+                method.name: MethodRecipe(version=method.version, parameters={**method.parameters})
+                for method in methods
+            },
+            reading=Reading(
+                options.longest_side or DEFAULT_LONGEST_SIDE, options.reduction, options.value_range
+            ),
+        )
+
+    def method(self, name: str) -> Method:
+        made = self.methods[name]
+        if made.version != get_method(name).version:
+            raise Conflict(
+                f"the index holds version {made.version} of {name} and this release has version "
+                f"{get_method(name).version}: index the collection again"
+            )
+        return get_method(name, made.parameters)
+
+
+class SegmentEntry(Record):
+    """A segment's rows are its images, then the files that gave no signature."""
+
+    id: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+    images: int
+    rows: int
+    deleted: Annotated[str, Field(pattern=r"^[0-9a-f]+$")] = "0"  # a bit for each row
+
+    @property
+    def live_rows(self) -> int:
+        return self.rows - int(self.deleted, 16).bit_count()
+
+    @property
+    def live_images(self) -> int:
+        return self.images - (int(self.deleted, 16) % (1 << self.images)).bit_count()
+
+    def live(self) -> Mask:
+        bits = int(self.deleted, 16).to_bytes(-(-self.rows // 8), "little")
+        gone = np.unpackbits(np.frombuffer(bits, np.uint8), count=self.rows, bitorder="little")
+        return np.logical_not(gone)
+
+    def without(self, rows: list[int]) -> "SegmentEntry":
+        return self.but(deleted=f"{int(self.deleted, 16) | sum(1 << row for row in set(rows)):x}")
+
+
+class Generation(Record):
+    """The segments made by one recipe. No key has more than one live row among them."""
+
+    recipe: Recipe
+    segments: list[SegmentEntry] = []
+    images: int = 0
+    sums: dict[str, list[int]] = {}  # by method, the total over the live images
+
+
+class Manifest(Record):
+    version: int = 0
+    live: Generation
+    rebuilt: Generation | None = None  # grows beside the live one, then takes its place
+
+    @property
+    def target(self) -> Generation:
+        """The generation that indexing writes to."""
+        return self.rebuilt or self.live
+
+    def with_target(self, target: Generation) -> "Manifest":
+        return self.but(rebuilt=target) if self.rebuilt else self.but(live=target)
+
+    def blobs(self) -> set[str]:
+        """The names, below the collection, of all that the segments are stored as."""
+        return {
+            name
+            for generation in filter(None, (self.live, self.rebuilt))
+            for entry in generation.segments
+            for name in segment_blobs(segment_path(entry.id), generation.recipe)
+        }
+
+
+def segment_path(segment_id: str) -> str:
+    return f"segment/{segment_id}/"
+
+
+def segment_blobs(path: str, recipe: Recipe) -> list[str]:
+    return [path + part for part in ("catalog", *recipe.methods)]
+
+
+@lru_cache(maxsize=64)
+def parse_manifest(value: bytes, name: str) -> Manifest:
+    """Every search reads the manifest; only one that has changed is parsed."""
+    return Manifest.from_bytes(value, name)

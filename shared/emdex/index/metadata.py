@@ -1,0 +1,87 @@
+"""Metadata, kept by key in shards apart from the segments, so that it outlives them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
+
+from emdex.errors import InvalidRequest
+from emdex.index import collection
+from emdex.index.collection import CollectionRecord
+from emdex.index.key_pattern import key_pattern
+from emdex.limits import MAX_FIELDS
+from emdex.schema.collections import Fields, Value
+from emdex.stores.base import Store
+from emdex.stores.format import Record
+from emdex.stores.transaction import Transaction, read_records
+
+_SHARDS = 1024
+
+
+class Shard(Record):
+    entries: dict[str, dict[str, Any]] = {}
+
+
+def shards_path(collection_id: str) -> str:
+    return collection.home(collection_id) + "metadata/"
+
+
+def _shard_name(collection_id: str, key: str) -> str:
+    return f"{shards_path(collection_id)}{xxh3_64_intdigest(key.encode()) % _SHARDS:04}"
+
+
+def write_metadata(
+    transaction: Transaction, name: str, changes: Mapping[str, Mapping[str, Value | None]]
+) -> None:
+    record = collection.require(transaction, name)
+    named = {f for fields in changes.values() for f, value in fields.items() if value is not None}
+    if len(known := named.union(record.fields)) > MAX_FIELDS:
+        raise InvalidRequest(f"a collection has at most {MAX_FIELDS} metadata fields")
+    by_shard = defaultdict(list)
+    for key in changes:
+        by_shard[_shard_name(record.id, key)].append(key)
+    transaction.watch(list(by_shard))
+    for shard_name, keys in by_shard.items():
+        entries = dict((transaction.get(shard_name, Shard) or Shard()).entries)
+        for key in keys:
+            merged = {**entries.pop(key, {}), **changes[key]}
+            if fields := {field: value for field, value in merged.items() if value is not None}:
+                entries[key] = fields
+        transaction.put(shard_name, Shard(entries=entries))
+    version = record.metadata_version + 1
+    collection.save(transaction, record.but(metadata_version=version, fields=sorted(known)))
+
+
+_parse_shard = lru_cache(maxsize=128)(Shard.from_bytes)
+
+
+def read_metadata(store: Store, record: CollectionRecord, keys: Sequence[str]) -> list[Fields]:
+    """For each key, what the key pattern gives, overlaid with what was set."""
+    pattern = record.settings.key_pattern
+    found: list[Fields] = [{**key_pattern(pattern).match(key)} if pattern else {} for key in keys]
+    if record.metadata_version:
+        by_shard = defaultdict(list)
+        for key, fields in zip(keys, found, strict=True):
+            by_shard[_shard_name(record.id, key)].append((key, fields))
+        for name, value in zip(by_shard, store.read(list(by_shard)), strict=True):
+            entries = _parse_shard(value, name).entries if value else {}
+            for key, fields in by_shard[name]:
+                fields.update(entries.get(key, {}))
+    return found
+
+
+def field_values(store: Store, collection_id: str, field: str) -> Iterator[tuple[str, Value]]:
+    """Each key that has this field set, with its value."""
+    names = store.names(shards_path(collection_id))
+    for start in range(0, len(names), 32):
+        for shard in read_records(store, names[start : start + 32], Shard).values():
+            for key, fields in shard.entries.items():
+                if field in fields:
+                    yield key, fields[field]
+
+
+def fields_in_use(record: CollectionRecord) -> list[str]:
+    pattern = record.settings.key_pattern
+    return sorted({*record.fields, *(key_pattern(pattern).fields if pattern else [])})

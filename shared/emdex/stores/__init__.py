@@ -1,0 +1,1 @@
+"""Where signatures, manifests and jobs are kept."""

@@ -1,0 +1,41 @@
+"""The store protocol."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from emdex.errors import Unavailable
+
+Values = Mapping[str, bytes | None]  # None stands for "absent"
+
+
+class StoreUnavailable(Unavailable):
+    """The store does not answer."""
+
+
+class Store(Protocol):
+    """Named values with atomic compare-and-swap. Names are ASCII.
+
+    Any call may raise StoreUnavailable. A commit that raises it may or may not have happened.
+    """
+
+    def read(self, names: Sequence[str]) -> list[bytes | None]:
+        """The values as they all stood at one moment."""
+
+    def names(self, prefix: str, *, after: str = "", limit: int | None = None) -> list[str]:
+        """The names with this prefix that sort after `after`, in order."""
+
+    def commit(self, expect: Values, write: Values, *, grows: bool = False) -> bool:
+        """Write everything, durably, if all expected values still hold; else write nothing.
+
+        A commit that `grows` the store raises StoreFull while there is still room for others.
+        """
+
+    def now(self) -> float:
+        """Seconds since 1970 by the one clock that all users of the store share."""
+
+    def close(self) -> None: ...
+
+
+def name_range(prefix: str, after: str) -> tuple[str, str]:
+    """The first name that `Store.names` may give, and the first past its last."""
+    return max(prefix, after + " "), prefix + "\x7f"
