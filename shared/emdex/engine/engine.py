@@ -1,0 +1,115 @@
+"""The engine: each operation's handler."""
+
+import logging
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+from emdex import operations as op
+from emdex.engine import collections, images, jobs
+from emdex.engine.deployment import Deployment
+from emdex.index.collection import snapshot
+from emdex.jobs import lifecycle
+from emdex.jobs.record import active_jobs
+from emdex.jobs.schedule import fire_due
+from emdex.jobs.work import pending
+from emdex.methods import NAMES
+from emdex.operations import A, Operation, Q
+from emdex.schema.base import Nothing, OfCollection
+from emdex.schema.collections import CollectionInfo, ImportCollection
+from emdex.schema.system import Status
+from emdex.search.coordinator import Coordinator, answer
+from emdex.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Deployment, Any], Any]
+
+
+def _status(deployment: Deployment, request: Nothing) -> Status:
+    return Status(
+        release=version("emdex"),
+        deployment=deployment.executor.deployment,
+        methods=list(NAMES),
+        sources=deployment.settings.sources,
+        workers=deployment.executor.workers(),
+        backlog=sum(job.due for job in pending(deployment.store)),
+    )
+
+
+def _coordinated(ask: Callable[[Coordinator, Any], Any]) -> Handler:
+    return lambda deployment, request: answer(
+        deployment.store, deployment.executor, request.collection, lambda c: ask(c, request)
+    )
+
+
+_HANDLERS: dict[Operation[Any, Any], Handler] = {
+    op.STATUS: _status,
+    op.LIST_COLLECTIONS: collections.list_all,
+    op.CREATE_COLLECTION: collections.create,
+    op.GET_COLLECTION: collections.get,
+    op.UPDATE_COLLECTION: collections.update,
+    op.DELETE_COLLECTION: collections.delete,
+    op.VERIFY: collections.verify,
+    op.SET_SCHEDULE: collections.set_schedule,
+    op.CLEAR_SCHEDULE: collections.clear_schedule,
+    op.LIST_IMAGES: images.list_images,
+    op.SET_METADATA: images.set_metadata,
+    op.THUMBNAIL: images.thumbnail,
+    op.PREVIEW: images.preview,
+    op.SEARCH: _coordinated(Coordinator.search),
+    op.EXPLAIN: _coordinated(Coordinator.explain),
+    op.COVERAGE: _coordinated(Coordinator.coverage),
+    op.DESCRIBE: _coordinated(Coordinator.describe),
+    op.SIGNATURE: _coordinated(Coordinator.signature),
+    op.SCALE: _coordinated(Coordinator.scale),
+    op.SUBMIT_INDEX: jobs.submit_index,
+    op.SUBMIT_SEARCHES: jobs.submit_searches,
+    op.LIST_JOBS: jobs.list_jobs,
+    op.GET_JOB: jobs.get,
+    op.CANCEL_JOB: jobs.cancel,
+    op.JOB_FAILURES: jobs.failures,
+    op.JOB_RESULTS: jobs.results,
+}
+
+
+class Engine(Deployment):
+    @classmethod
+    def embedded(cls, folder: Path, settings: Settings) -> "Engine":
+        from emdex.executors.local import LocalExecutor
+        from emdex.stores.sqlite import SqliteStore
+
+        store = SqliteStore(folder.expanduser().absolute())
+        return cls(store, LocalExecutor(store, settings), settings)
+
+    def call(self, operation: Operation[Q, A], request: Q) -> A:
+        reply: A = _HANDLERS[operation](self, request)
+        return reply
+
+    def export(self, request: OfCollection) -> Iterator[bytes]:
+        from emdex.index.archive import export
+
+        return export(self.store, snapshot(self.store, request.collection))
+
+    def restore(
+        self,
+        request: ImportCollection,
+        archive: IO[bytes],
+        check_source: Callable[[str], None] = lambda source: None,
+    ) -> CollectionInfo:
+        """`check_source` may refuse the source that the collection would have."""
+        return collections.restore(self, request, archive, check_source)
+
+    def tick(self) -> None:
+        """A scheduler's round: fire what is due, take up abandoned jobs, delete expired ones."""
+        for job in fire_due(self.store, self.store.now()):
+            log.info("scheduled run", extra={"job_id": job.id, "collection": job.collection})
+        for kind in ("index", "query"):
+            if active_jobs(self.store, kind):
+                self.executor.wake(kind)
+        lifecycle.sweep(self.store)
+
+    def close(self) -> None:
+        self.executor.close()
+        self.store.close()

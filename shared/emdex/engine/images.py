@@ -1,0 +1,108 @@
+"""The images of a collection: listing them, their metadata and their thumbnails."""
+
+import random
+import threading
+from itertools import chain, compress
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from emdex.engine.deployment import Deployment
+from emdex.index.collection import Snapshot, snapshot
+from emdex.index.lookup import locate, path_of, starting_with
+from emdex.index.metadata import read_metadata, write_metadata
+from emdex.index.segment import read_catalog
+from emdex.schema import collections as schema
+from emdex.search.coordinator import on_newest, thumbnail_url
+from emdex.search.query import stored_image
+from emdex.search.tasks import ThumbnailTask
+from emdex.stores.base import Store
+from emdex.stores.transaction import transact
+
+_THUMBNAIL_CACHE_BYTES = 64 << 20
+
+
+@cached(
+    LRUCache(maxsize=2),
+    key=lambda store, found: (found.record.id, found.manifest.version),
+    lock=threading.Lock(),
+)
+def _sorted_keys(store: Store, found: Snapshot) -> list[str]:
+    return sorted(
+        chain.from_iterable(
+            compress(
+                read_catalog(store, path_of(found.record.id, entry)).keys,
+                entry.live()[: entry.images].tolist(),
+            )
+            for entry in found.manifest.live.segments
+        )
+    )
+
+
+def list_images(deployment: Deployment, request: schema.ListImages) -> schema.ImagePage:
+    def page(found: Snapshot) -> schema.ImagePage:
+        keys = _sorted_keys(deployment.store, found)
+        span = starting_with(keys, request.prefix)
+        chosen = [keys[at] for at in span[request.offset : request.offset + request.limit]]
+        metadata, url = (
+            read_metadata(deployment.store, found.record, chosen),
+            thumbnail_url(found.record),
+        )
+        images = [
+            schema.ImageEntry(key=key, metadata=fields, thumbnail=url(key))
+            for key, fields in zip(chosen, metadata, strict=True)
+        ]
+        return schema.ImagePage(images=images, total=len(span))
+
+    return on_newest(deployment.store, request.collection, page)
+
+
+def set_metadata(deployment: Deployment, request: schema.SetMetadata) -> schema.MetadataReport:
+    store, keys = deployment.store, list(request.metadata)
+
+    def unknown(found: Snapshot) -> list[str]:
+        absent = np.ones(len(keys), np.bool_)
+        for entry, which, rows in locate(
+            store, found.record.id, found.manifest.live.segments, keys
+        ):
+            absent[which[rows < entry.images]] = False
+        return list(compress(keys, absent))
+
+    transact(store, lambda t: write_metadata(t, request.collection, request.metadata), grows=True)
+    missing = on_newest(store, request.collection, unknown)
+    return schema.MetadataReport(updated=len(keys) - len(missing), unknown=missing)
+
+
+def _make(deployment: Deployment, task: ThumbnailTask) -> schema.Thumbnail:
+    executor = deployment.executor
+    return executor.run([(random.choice(executor.query_workers()), task)])[0]
+
+
+@cached(
+    LRUCache(_THUMBNAIL_CACHE_BYTES, getsizeof=lambda made: len(made.content) + 1024),
+    key=lambda deployment, task, row: (task.stored, task.side, row),
+    lock=threading.Lock(),
+)
+def _cached(deployment: Deployment, task: ThumbnailTask, row: tuple[str, int]) -> schema.Thumbnail:
+    """A file that changes gets another row when it is indexed again."""
+    return _make(deployment, task)
+
+
+def thumbnail(deployment: Deployment, request: schema.GetThumbnail) -> schema.Thumbnail:
+    def make(found: Snapshot) -> schema.Thumbnail:
+        image = stored_image(deployment.store, found, request.key)
+        task = ThumbnailTask(
+            stored=(found.record.settings.source, request.key),
+            reading=found.manifest.live.recipe.reading,
+            side=request.side,
+        )
+        return _cached(deployment, task, (image.segment.id, image.row))
+
+    return on_newest(deployment.store, request.collection, make)
+
+
+def preview(deployment: Deployment, request: schema.Preview) -> schema.Thumbnail:
+    reading = snapshot(deployment.store, request.collection).manifest.live.recipe.reading
+    return _make(
+        deployment, ThumbnailTask(picture=request.image, reading=reading, side=request.side)
+    )

@@ -1,0 +1,139 @@
+"""Index workers on this machine: processes that do the jobs in an SQLite store.
+
+Each worker is a loky pool of one, so that a file that kills its decoder takes no other work with
+it. Unlike multiprocessing, loky does not import the caller's script, which so needs no guard.
+"""
+
+import logging
+import os
+import secrets
+import threading
+from collections import defaultdict
+from concurrent.futures import BrokenExecutor, Future, wait
+from contextlib import closing
+from pathlib import Path
+
+from loky import ProcessPoolExecutor
+
+from emdex.errors import EmdexError
+from emdex.jobs import lifecycle
+from emdex.jobs.lease import MAX_DEATHS
+from emdex.jobs.work import abandon, pending, work
+from emdex.settings import Settings
+from emdex.stores.sqlite import SqliteStore
+
+log = logging.getLogger(__name__)
+
+_IDLE_SECONDS = 20
+_SWEEP_SECONDS = 0.5
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Started processes outlive a library, for the next one that has the same environment.
+_idle: dict[object, list[ProcessPoolExecutor]] = defaultdict(list)
+
+
+def _environment() -> object:
+    relevant = ("EMDEX_", "AWS_", "MINIO_", "HF_")
+    return frozenset(item for item in os.environ.items() if item[0].startswith(relevant))
+
+
+def _work(folder: Path, settings: Settings, holder: str) -> None:
+    with closing(SqliteStore(folder)) as store:
+        work(store, settings, holder)
+
+
+class Pool:
+    """A thread that keeps up to `size` workers busy for as long as any index job is active."""
+
+    def __init__(self, store: SqliteStore, settings: Settings, size: int) -> None:
+        self._store, self._settings, self._size = store, settings, size
+        self._busy: dict[Future[None], tuple[ProcessPoolExecutor, object, str]] = {}
+        self._woken, self._lock = threading.Event(), threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+        self._mishaps = 0  # in a row
+
+    def wake(self) -> None:
+        with self._lock:
+            self._woken.set()
+            if self._thread is None and not self._closed:
+                self._thread = threading.Thread(target=self._drive, name="emdex-pool", daemon=True)
+                self._thread.start()
+
+    def close(self) -> None:
+        """Stop at once. Active jobs stay in the store, and go on when they are next woken."""
+        with self._lock:
+            self._closed, thread = True, self._thread
+            self._woken.set()
+        if thread:
+            thread.join()
+
+    def _drive(self) -> None:
+        while not self._closed:
+            self._woken.clear()
+            try:
+                active = self._hand_out()
+            except EmdexError as error:
+                log.warning("index jobs are held up: %s", error)
+                active = True
+            except RuntimeError:  # the interpreter is exiting, and starts no more work
+                return
+            with self._lock:
+                if not active and not self._busy and not self._woken.is_set():
+                    self._thread = None
+                    return
+            self._woken.wait(_SWEEP_SECONDS)
+        self._stop_workers()
+
+    def _hand_out(self) -> bool:
+        for future in [future for future in self._busy if future.done()]:
+            self._collect(future)
+        jobs = pending(self._store)
+        due = sum(job.due for job in jobs)
+        # A worker that is still starting holds nothing yet, but will take one of those due.
+        wanted = min(self._size, due + sum(job.held for job in jobs))
+        for _ in range(min(due, wanted - len(self._busy))):
+            self._start()
+        if not jobs:
+            lifecycle.sweep(self._store)
+        return bool(jobs)
+
+    def _start(self) -> None:
+        environment, holder = _environment(), secrets.token_hex(8)
+        try:
+            worker = _idle[environment].pop()
+        except IndexError:
+            worker = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+        try:
+            future = worker.submit(_work, self._store.path.parent, self._settings, holder)
+        except BrokenExecutor:  # it was killed while idle
+            return self._start()
+        self._busy[future] = worker, environment, holder
+        future.add_done_callback(lambda _: self._woken.set())
+        return None
+
+    def _collect(self, future: Future[None]) -> None:
+        worker, environment, holder = self._busy.pop(future)
+        error = future.exception()
+        if error is None:
+            _idle[environment].append(worker)
+            self._mishaps = 0
+            return
+        worker.shutdown(wait=False, kill_workers=True)
+        # A death under a claim is counted there. One before it would repeat for ever.
+        self._mishaps += not abandon(self._store, holder, died=True)
+        if self._mishaps >= MAX_DEATHS:
+            self._mishaps = 0
+            for state in pending(self._store):
+                reason = f"no worker process can run: {error}"
+                lifecycle.stop(self._store, state.job.id, "failed", reason)
+
+    def _stop_workers(self) -> None:
+        # A worker that has just ended its job needs a moment more, and is worth keeping.
+        if not pending(self._store):
+            wait(self._busy, timeout=1)
+        for future, (worker, _, holder) in list(self._busy.items()):
+            if future.done():
+                self._collect(future)
+            else:
+                worker.shutdown(kill_workers=True)
+                abandon(self._store, holder, died=False)

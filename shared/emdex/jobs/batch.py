@@ -1,0 +1,141 @@
+"""One batch of files: read, decode and describe them, and leave the result for the committer."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from emdex.errors import BadImage, BadSource, EmdexError, NotAPicture, NotFound, Unavailable
+from emdex.images.picture import Picture
+from emdex.index.manifest import Recipe
+from emdex.index.segment import Outcome, Segment
+from emdex.jobs.lease import MAX_DEATHS, Claim, Lease
+from emdex.jobs.record import JobRecord, Tally, work_path
+from emdex.settings import Settings
+from emdex.sources import open_source
+from emdex.stores.format import Record
+from emdex.stores.transaction import Transaction, read_record
+
+STUCK_SECONDS = 900  # on one file
+_STRIKES = 2  # deaths on one file before it counts as their cause
+_KILLER = "reading it crashed or hung the worker each time"
+
+
+class Wanted(NamedTuple):
+    key: str
+    token: str
+    known: bool  # the live index has an image of this key
+
+
+class Batch(Record):
+    files: list[Wanted]
+    source: str
+    recipe: Recipe
+
+
+class BatchPaths(NamedTuple):
+    """A batch's claim moves from `waiting` to `running`; its tally then appears in `finished`."""
+
+    files: str
+    waiting: str
+    running: str
+    finished: str
+    output: str
+
+    @classmethod
+    def of(cls, job_id: str, number: str = "") -> "BatchPaths":
+        """Without a number, the prefixes."""
+        *records, output = (f"{work_path(job_id)}{part}/{number}" for part in cls._fields)
+        return cls._make([*records, output + "/"])
+
+
+def run_batch(lease: Lease, number: str, settings: Settings) -> None:
+    paths = BatchPaths.of(lease.job_id, number)
+    batch = read_record(lease.store, paths.files, Batch)
+    if batch is None:  # the job has just ended
+        return
+    if lease.claim.deaths - len(lease.claim.suspects) >= MAX_DEATHS:
+        raise EmdexError("workers keep dying before they read a file; they may lack memory")
+    outcomes = _Describer(lease, batch, settings).outcomes()
+    segment, tally = Segment.of(outcomes, batch.recipe), _tally(batch.files, outcomes)
+
+    def finish(transaction: Transaction, job: JobRecord) -> None:
+        segment.write(transaction, paths.output)
+        transaction.put(paths.finished, tally)
+        transaction.delete(paths.running, paths.files)
+
+    lease.transact(finish, grows=True)
+
+
+def _tally(files: Sequence[Wanted], outcomes: Sequence[Outcome]) -> Tally:
+    known = {file.key for file in files if file.known}
+    described = [outcome.key in known for outcome in outcomes if outcome.descriptions]
+    failed = sum(outcome.reason is not None for outcome in outcomes)
+    return Tally(
+        done=len(files),
+        added=described.count(False),
+        updated=described.count(True),
+        failed=failed,
+        skipped=len(files) - len(described) - failed,
+    )
+
+
+class _Describer:
+    def __init__(self, lease: Lease, batch: Batch, settings: Settings) -> None:
+        self._lease, self._batch = lease, batch
+        self._source = open_source(batch.source, settings)
+        self._methods = [batch.recipe.method(name) for name in batch.recipe.methods]
+        # After a death, each file is named in the claim before it is touched.
+        self._wary = lease.claim.deaths > 0
+        self._strikes = Counter(lease.claim.suspects.values())
+
+    def outcomes(self) -> list[Outcome]:
+        for method in self._methods:
+            method.load()
+        at_once = 1 if self._wary else max(method.batch_size for method in self._methods)
+        outcomes: list[Outcome] = []
+        for start in range(0, len(self._batch.files), at_once):
+            pictures = {}
+            for file in self._batch.files[start : start + at_once]:
+                try:
+                    pictures[file] = self._picture(file.key)
+                except NotFound:  # gone since the listing; the next run will see whether for good
+                    continue
+                except BadImage as error:
+                    reason = None if isinstance(error, NotAPicture) else str(error)
+                    outcomes.append(Outcome(file.key, file.token, reason=reason))
+            outcomes += self._describe(pictures)
+        return outcomes
+
+    def _picture(self, key: str) -> Picture:
+        from emdex.images.decoding import decode
+
+        if self._strikes[key] >= _STRIKES:
+            raise BadImage(_KILLER)
+        if self._wary:
+            self._suspect(key)
+        self._lease.deadline = time.monotonic() + STUCK_SECONDS
+        data = self._lease.patiently(lambda: self._source.read(key), (Unavailable, BadSource))
+        return decode(data, self._batch.recipe.reading)
+
+    def _suspect(self, key: str) -> None:
+        def note(transaction: Transaction, job: JobRecord) -> None:
+            if claim := transaction.get(self._lease.name, Claim):
+                suspects = {**claim.suspects, self._lease.holder: key}
+                transaction.put(self._lease.name, claim.but(suspects=suspects))
+
+        self._lease.transact(note)
+
+    def _describe(self, pictures: dict[Wanted, Picture]) -> list[Outcome]:
+        if not pictures:
+            return []
+        try:
+            made = {m.name: m.describe_images(list(pictures.values())) for m in self._methods}
+        except BadImage as error:
+            if len(pictures) == 1:
+                return [Outcome(file.key, file.token, reason=str(error)) for file in pictures]
+            return [o for one in pictures.items() for o in self._describe(dict([one]))]
+        return [
+            Outcome(file.key, file.token, {name: each[i] for name, each in made.items()})
+            for i, file in enumerate(pictures)
+        ]

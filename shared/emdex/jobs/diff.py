@@ -1,0 +1,80 @@
+"""Comparing a listing with an index, in about 40 bytes an image."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from emdex.core.signature import Mask
+from emdex.index.lookup import HashIndex, hashes, locate, path_of
+from emdex.index.manifest import Generation
+from emdex.index.segment import read_catalog
+from emdex.stores.base import Store
+
+Listed = tuple[str, str]  # key and token
+
+
+class Stored:
+    """The live rows of a generation, or those of some keys, to be ticked off as they are listed."""
+
+    def __init__(
+        self, store: Store, collection_id: str, generation: Generation, keys: Sequence[str] | None
+    ) -> None:
+        if keys is None:
+            chosen = [(entry, np.flatnonzero(entry.live())) for entry in generation.segments]
+        else:
+            found = locate(store, collection_id, generation.segments, keys)
+            chosen = [(entry, rows) for entry, _, rows in found]
+        self._segments = [entry.id for entry, _ in chosen]
+        self._starts = np.cumsum([0, *(len(rows) for _, rows in chosen)])
+        size = self._starts[-1]
+        self._rows, self._is_image = np.empty(size, np.int16), np.empty(size, np.bool_)
+        self._listed, self._same = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
+        self._failures: dict[int, dict[str, str]] = {}
+
+        by_key, by_file = np.empty(size, np.int64), np.empty(size, np.int64)
+        for (entry, rows), start in zip(chosen, self._starts.tolist(), strict=False):
+            catalog = read_catalog(store, path_of(collection_id, entry))
+            places = slice(start, start + len(rows))
+            self._rows[places], self._is_image[places] = rows, rows < entry.images
+            by_key[places] = hashes(catalog.keys)[rows]
+            by_file[places] = hashes(list(zip(catalog.keys, catalog.tokens, strict=True)))[rows]
+            for at in np.flatnonzero(rows >= entry.images).tolist():
+                if reason := catalog.reasons[rows[at] - entry.images]:
+                    self._failures[start + at] = {"key": catalog.keys[rows[at]], "reason": reason}
+        if keys is not None:  # a file that is asked for by name gets another chance
+            by_file[~self._is_image] = 0
+        self._by_key, self._by_file = HashIndex(by_key), HashIndex(by_file)
+
+    def images_among(self, keys: Sequence[str], *, tick: bool = True) -> Mask:
+        """Which of these keys are images here."""
+        present, places = self._by_key.find(hashes(keys))
+        self._listed[places] |= tick
+        present[present.copy()] = self._is_image[places]
+        return present
+
+    def changed(self, files: Sequence[Listed]) -> list[Listed]:
+        """Tick off these files, and give those that are new or have another token."""
+        same, places = self._by_file.find(hashes(files))
+        self._same[places] = self._listed[places] = True
+        others = list(compress(files, (~same).tolist()))
+        self.images_among([key for key, _ in others])
+        return others
+
+    def unchanged(self) -> tuple[int, int, list[dict[str, str]]]:
+        """The number of unchanged images, of files that are no pictures, and the failures."""
+        failures = [failure for place, failure in self._failures.items() if self._same[place]]
+        images = int((self._same & self._is_image).sum())
+        return images, int(self._same.sum()) - images - len(failures), failures
+
+    def unlisted_images(self) -> int:
+        return int((self._is_image & ~self._listed).sum())
+
+    def unlisted_rows(self) -> dict[str, list[int]]:
+        places = np.flatnonzero(~self._listed)
+        owners = self._starts.searchsorted(places, side="right") - 1
+        rows = defaultdict(list)
+        for owner, row in zip(owners.tolist(), self._rows[places].tolist(), strict=True):
+            rows[self._segments[owner]].append(row)
+        return rows

@@ -1,0 +1,110 @@
+"""A job's record, and the names of what belongs to it."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+from emdex.errors import NotFound
+from emdex.schema.jobs import ENDED, JobKind, JobState
+from emdex.stores.base import Store
+from emdex.stores.format import Record
+from emdex.stores.transaction import Transaction, read_record, read_records
+
+JOBS = "job/"
+ACTIVE = "active/"  # the claims of jobs whose turn it is
+COUNTS = ("done", "added", "updated", "removed", "unchanged", "skipped", "failed")
+_PAGE = 500
+
+
+class Tally(Record):
+    done: int = 0
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    skipped: int = 0
+    failed: int = 0
+
+
+class JobRecord(Tally):
+    id: str
+    kind: JobKind
+    collection: str
+    collection_id: str
+    created: float
+    state: JobState = "queued"
+    keys: list[str] | None = None
+    allow_removal: bool = False
+    started: float | None = None
+    planned: float | None = None  # from this time on, its batches may be claimed
+    published: float = 0
+    ended: float | None = None
+    error: str | None = None
+    notice: str | None = None
+    total: int | None = None
+    batches: int = 0  # not yet published
+    items: int = 0  # failures or results
+
+    @property
+    def over(self) -> bool:
+        return self.state in ENDED
+
+    def plus(self, tally: Tally) -> "JobRecord":
+        return self.but(**{name: getattr(self, name) + getattr(tally, name) for name in COUNTS})
+
+
+class Items(Record):
+    items: list[dict[str, Any]]
+
+
+def id_at(moment: float) -> str:
+    """The start of the ids of that moment. Later ones sort first."""
+    return f"{2**52 - int(moment * 1e6):013x}"
+
+
+def new_id(moment: float) -> str:
+    return id_at(moment) + secrets.token_hex(4)
+
+
+def work_path(job_id: str) -> str:
+    """Holds what the job needs only while it runs."""
+    return f"work/{job_id}/"
+
+
+def items_path(job_id: str) -> str:
+    return f"items/{job_id}/"
+
+
+def read_job(store: Store, job_id: str) -> JobRecord:
+    job = read_record(store, JOBS + job_id, JobRecord) if job_id.isascii() else None
+    if job is None:
+        raise NotFound(f"there is no job {job_id!r}")
+    return job
+
+
+def active_jobs(store: Store, kind: JobKind) -> list[JobRecord]:
+    """Oldest first."""
+    names = [JOBS + name.removeprefix(ACTIVE) for name in reversed(store.names(ACTIVE))]
+    jobs = read_records(store, names, JobRecord).values()
+    return [job for job in jobs if job.kind == kind and not job.over]
+
+
+def save_job(
+    transaction: Transaction, job: JobRecord, items: Sequence[dict[str, Any]] = ()
+) -> JobRecord:
+    """Save the job with more failures or results, in pages named by where they end."""
+    for start in range(0, len(items), _PAGE):
+        some = list(items[start : start + _PAGE])
+        job = job.but(items=job.items + len(some))
+        transaction.put(f"{items_path(job.id)}{job.items:012}", Items(items=some))
+    transaction.put(JOBS + job.id, job)
+    return job
+
+
+def read_items(store: Store, job_id: str, offset: int, limit: int) -> list[dict[str, Any]]:
+    path = items_path(job_id)
+    found: list[dict[str, Any]] = []
+    for name in store.names(path, after=f"{path}{min(offset, 10**12 - 1):012}", limit=limit):
+        if len(found) < limit and (page := read_record(store, name, Items)):
+            found += page.items[offset + len(found) - int(name.removeprefix(path)) :]
+    return found[:limit]

@@ -1,0 +1,63 @@
+"""The segments that a query worker holds in memory."""
+
+import threading
+import time
+from collections.abc import Collection
+
+from emdex.core.ranking import Prepared, prepare
+from emdex.core.signature import Mask
+from emdex.index.manifest import SegmentEntry
+from emdex.index.segment import read_catalog, read_table
+from emdex.stores.base import Store
+
+
+class Held:
+    """One segment, whose tables are loaded as they are first asked for."""
+
+    def __init__(self, store: Store, path: str) -> None:
+        self._store, self._path = store, path
+        catalog = read_catalog(store, path)
+        self.keys = catalog.keys[: catalog.images]
+        self.tables: dict[str, Prepared] = {}
+        self.used = time.monotonic()
+        self._loading = threading.Lock()
+        self._live: tuple[str, Mask | None] = ("0", None)
+
+    def table(self, method: str, scale: float | None) -> Prepared:
+        if method not in self.tables:
+            with self._loading:
+                if method not in self.tables:
+                    table, _ = read_table(self._store, self._path, method)
+                    self.tables[method] = prepare(table, scale)
+        return self.tables[method]
+
+    def live(self, entry: SegmentEntry) -> Mask | None:
+        """The images that `entry` has not deleted; None for all of them."""
+        deleted, mask = self._live
+        if deleted != entry.deleted:
+            mask = entry.live()[: entry.images]
+            self._live = entry.deleted, mask
+        return mask
+
+
+class Shelf:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._held: dict[str, Held] = {}
+
+    def get(self, path: str) -> Held:
+        held = self._held.get(path) or self._held.setdefault(path, Held(self._store, path))
+        held.used = time.monotonic()
+        return held
+
+    def keep_only(self, paths: Collection[str], unused_for: float) -> None:
+        """Drop the other segments, but for those that searches have just used."""
+        for path, held in list(self._held.items()):
+            if path not in paths and time.monotonic() - held.used >= unused_for:
+                self._held.pop(path, None)
+
+    def size(self) -> tuple[int, int]:
+        """The number of images, and the bytes of their tables."""
+        segments = list(self._held.values())
+        tables = [table for held in segments for table in list(held.tables.values())]
+        return sum(len(held.keys) for held in segments), sum(table.nbytes for table in tables)

@@ -1,0 +1,125 @@
+"""What is asked of a query worker. A task holds all it needs, so any worker can run it."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator
+
+from emdex.core.signature import Signature
+from emdex.images.picture import Reading
+from emdex.index.manifest import Recipe, SegmentEntry
+from emdex.schema.base import Reply
+from emdex.schema.collections import Thumbnail
+from emdex.schema.search import ExplainReply, Filters, Matching, PartData
+
+
+def _read_signature(value: Any) -> Signature:
+    return value if isinstance(value, Signature) else Signature(*map(np.array, value))
+
+
+Portable = Annotated[
+    Signature,
+    PlainValidator(_read_signature),
+    PlainSerializer(lambda signature: [signature.centers.tolist(), signature.weights.tolist()]),
+]
+
+
+class StoredImage(Reply):
+    key: str
+    segment: SegmentEntry
+    row: int
+
+
+class Described(Reply):
+    versions: dict[str, list[list[Portable]]]  # by method, then by part
+
+
+class Query(Reply):
+    collection_id: str
+    source: str
+    recipe: Recipe
+    matching: Matching
+    weights: dict[str, float]  # by method, already divided by its spread
+    scales: dict[str, float]  # D, by EMD method
+    fractions: list[float]
+    parts: list[PartData]  # empty once described
+    stored: dict[str, StoredImage]  # of the parts that name a key
+    described: Described | None = None
+
+
+A = TypeVar("A", bound=Reply)
+
+
+class Task(Reply, Generic[A]):
+    reply: ClassVar[type[Any]]
+
+
+class DescribeTask(Task[Described]):
+    reply = Described
+    query: Query
+
+
+class Partition(Reply):
+    """Some of a collection's segments, and which of their images count."""
+
+    segments: list[SegmentEntry]
+    filters: Filters
+    key_pattern: str | None
+    metadata_version: int
+
+
+Found = tuple[float, str, str | None, list[float] | None]  # distance, key, group and coverage
+F = TypeVar("F", bound=tuple[float, str, str | None, Any])
+
+
+def best_of_groups(hits: Iterable[F]) -> list[F]:
+    """Nearest first, ties by key, and only the first of each group. None is no group."""
+    best: dict[object, F] = {}
+    for hit in sorted(hits):
+        best.setdefault((hit[1],) if hit[2] is None else hit[2], hit)
+    return list(best.values())
+
+
+class Scored(Reply):
+    hits: list[Found]
+
+
+class ScoreTask(Task[Scored]):
+    reply = Scored
+    query: Query
+    partition: Partition
+    k: int
+    max_distance: float | None
+    group_by: str | None
+    coverage: bool
+
+
+class Covered(Reply):
+    shares: dict[str, float]
+
+
+class CoverTask(Task[Covered]):
+    reply = Covered
+    query: Query
+    partition: Partition
+    tolerance: float | None
+
+
+class ExplainTask(Task[ExplainReply]):
+    reply = ExplainReply
+    query: Query
+    image: StoredImage
+
+
+class ThumbnailTask(Task[Thumbnail]):
+    reply = Thumbnail
+    picture: bytes | None = None
+    stored: tuple[str, str] | None = None  # source and key
+    reading: Reading
+    side: int
+
+
+TASKS: dict[str, type[Task[Any]]] = {
+    task.__name__: task for task in (DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask)
+}
