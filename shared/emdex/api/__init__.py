@@ -1,0 +1,1 @@
+"""The classes that users call. They build requests for a backend, and decide nothing."""

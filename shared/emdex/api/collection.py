@@ -1,0 +1,195 @@
+"""A collection: the index of one source."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from emdex import operations as op
+from emdex.api.job import Job
+from emdex.api.options import CollectionChanges, Filtered, Matching, SearchOptions
+from emdex.api.part import Part, part_data, plain
+from emdex.api.results import Explanation, Hits
+from emdex.errors import InvalidRequest
+from emdex.limits import MAX_PAGE
+from emdex.operations import A, Operation
+from emdex.schema.base import OfCollection
+from emdex.schema.collections import (
+    CollectionInfo,
+    ImageEntry,
+    MetadataReport,
+    Schedule,
+    SetMetadata,
+)
+from emdex.schema.search import SearchQuery, SignatureData
+from emdex.sources.location import normalise
+
+if TYPE_CHECKING:
+    from emdex.api.library import Library
+    from emdex.api.part import ImageLike
+    from emdex.core.signature import Signature
+
+_METADATA_AT_ONCE = 100_000
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """None asks for an option's default."""
+    return {name: plain(value) for name, value in options.items() if value is not None}
+
+
+def _signature(data: SignatureData) -> Signature:
+    import numpy as np
+
+    from emdex.core.signature import Signature
+
+    return Signature(np.array(data.centers), np.array(data.weights))
+
+
+class Collection:
+    def __init__(self, library: Library, name: str) -> None:
+        self._library = library
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<collection {self.name!r}>"
+
+    def __len__(self) -> int:
+        return self.info().images
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _call(self, operation: Operation[Any, A], **fields: Any) -> A:
+        request = operation.request.checked(collection=self.name, **fields)
+        return self._library.backend.call(operation, request)
+
+    def info(self) -> CollectionInfo:
+        """Its settings, size, schedule and state."""
+        return self._call(op.GET_COLLECTION)
+
+    def update(self, **changes: Unpack[CollectionChanges]) -> Self:
+        """Change settings or the source. The next index run applies them; until it has ended,
+        searches use the index as it is."""
+        fields = plain(changes)
+        if "source" in changes:
+            fields["source"] = normalise(changes["source"])
+        self._call(op.UPDATE_COLLECTION, **fields)
+        return self
+
+    def delete(self) -> None:
+        """Drop the index, its metadata and its schedule. The pictures are never touched."""
+        self._call(op.DELETE_COLLECTION)
+
+    def index(self, keys: Iterable[str] | None = None, *, allow_removal: bool = False) -> Job:
+        """Bring the index in line with the source, or just these keys. Returns at once.
+
+        The job fails, and removes nothing, if the source is empty or most of the indexed images
+        are gone from it, unless `allow_removal` is set.
+        """
+        named = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
+        return Job(
+            self._library, self._call(op.SUBMIT_INDEX, keys=named, allow_removal=allow_removal)
+        )
+
+    def schedule(self, cron: str, timezone: str = "UTC") -> Schedule:
+        """Index on a schedule, which `emdex serve` or `emdex scheduler` fires."""
+        return self._call(op.SET_SCHEDULE, cron=cron, timezone=timezone)
+
+    def unschedule(self) -> None:
+        self._call(op.CLEAR_SCHEDULE)
+
+    def search(self, *parts: Part | ImageLike, **options: Unpack[SearchOptions]) -> Hits:
+        """The `k` images (10 by default) nearest to the parts: exact, ties in order of key."""
+        reply = self._call(op.SEARCH, parts=part_data(parts), **_given(options))
+        return Hits(self, reply.hits, reply.version)
+
+    def submit_searches(
+        self, searches: Iterable[Part | list[Part]], **options: Unpack[SearchOptions]
+    ) -> Job:
+        """Run searches, each a part or a list of parts, as a job; see `Job.results`."""
+        queries = [
+            SearchQuery.checked(
+                parts=part_data(parts if isinstance(parts, list | tuple) else [parts]),
+                **_given(options),
+            )
+            for parts in searches
+        ]
+        return Job(self._library, self._call(op.SUBMIT_SEARCHES, searches=queries))
+
+    def explain(
+        self, key: str, *parts: Part, method: str | None = None, **options: Unpack[Matching]
+    ) -> Explanation:
+        """The image's distance from the parts, and where in it each part's mass went."""
+        fields = {"key": key, "parts": part_data(parts), "method": method, **_given(options)}
+        return Explanation.of(self, key, self._call(op.EXPLAIN, **fields))
+
+    def coverage(
+        self,
+        part: Part,
+        tolerance: float | None = None,
+        *,
+        method: str | None = None,
+        **options: Unpack[Filtered],
+    ) -> dict[str, float]:
+        """By key, the estimated share of each image that shows the part's texture."""
+        fields = _given({"tolerance": tolerance, "method": method, **options})
+        return self._call(op.COVERAGE, part=part_data([part])[0], **fields).shares
+
+    def signature(self, key: str, method: str | None = None) -> Signature:
+        """The stored signature of an image."""
+        return _signature(self._call(op.SIGNATURE, key=key, method=method))
+
+    def describe(self, part: Part, method: str | None = None) -> Signature:
+        """The signature that a part searches with, before its fraction scales the weights."""
+        return _signature(self._call(op.DESCRIBE, part=part_data([part])[0], method=method))
+
+    def scale(self, method: str | None = None) -> float:
+        """D of the ground distance; for `haar` and `moments`, their divisor in a fusion."""
+        return self._call(op.SCALE, method=method).scale
+
+    def images(self, prefix: str = "") -> Iterator[ImageEntry]:
+        """The indexed images in order of key, each with `key` and `metadata`."""
+        for offset in count(0, MAX_PAGE):
+            page = self._call(op.LIST_IMAGES, prefix=prefix, offset=offset, limit=MAX_PAGE)
+            yield from page.images
+            if offset + MAX_PAGE >= page.total:
+                return
+
+    def thumbnail(self, key: str, side: int = 320) -> bytes:
+        """A small, upright picture of a stored image, which any browser can show."""
+        return self._call(op.THUMBNAIL, key=key, side=side).content
+
+    def set_metadata(self, metadata: Mapping[str, Mapping[str, Any]]) -> MetadataReport:
+        """Set fields by key; others stay, and None removes one. Reports keys not in the index."""
+        if not isinstance(metadata, Mapping):
+            raise InvalidRequest("metadata has the form {key: {field: value}}")
+        items, requests = iter(metadata.items()), list[SetMetadata]()
+        while (some := dict(islice(items, _METADATA_AT_ONCE))) or not requests:
+            requests.append(SetMetadata.checked(collection=self.name, metadata=plain(some)))
+        reports = [self._library.backend.call(op.SET_METADATA, request) for request in requests]
+        return MetadataReport(
+            updated=sum(report.updated for report in reports),
+            unknown=[key for report in reports for key in report.unknown],
+        )
+
+    def verify(self) -> list[str]:
+        """What is damaged or missing in the stored index; empty if nothing is."""
+        return self._call(op.VERIFY).faults
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the index, settings, metadata and schedule to one file, whole or not at all."""
+        target = Path(path).expanduser()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.writelines(self._library.backend.export(OfCollection(collection=self.name)))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        except OSError as error:
+            raise InvalidRequest(f"cannot write {target}: {error.strerror}") from None
+        finally:
+            partial.unlink(missing_ok=True)

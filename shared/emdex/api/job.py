@@ -1,0 +1,101 @@
+"""A job, as last seen."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import TYPE_CHECKING, Any, Self
+
+from emdex import operations as op
+from emdex.api.results import Hits
+from emdex.errors import Busy, EmdexError, StillRunning, Unavailable, error_from
+from emdex.limits import MAX_PAGE
+from emdex.schema.jobs import ENDED, Failure, JobInfo, JobItems, OfJob
+
+if TYPE_CHECKING:
+    from emdex.api.library import Library
+
+_OUTAGE_SECONDS = 600  # how long `wait` goes on without an answer
+_RESULTS_PAGE = 50
+
+
+class Job:
+    """Has the fields of `info`: `id`, `state`, `error`, the counts, `rate` and so on."""
+
+    def __init__(self, library: Library, info: JobInfo) -> None:
+        self._library = library
+        self.info = info
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in JobInfo.model_fields:
+            raise AttributeError(f"a job has no attribute {name!r}")
+        return getattr(self.info, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *JobInfo.model_fields]
+
+    def __repr__(self) -> str:
+        counts = ("added", "updated", "removed", "unchanged", "skipped", "failed", "error")
+        shown = "".join(f" {name}={v!r}" for name in counts if (v := getattr(self.info, name)))
+        return f"<{self.info.kind} job {self.info.id} {self.info.state}{shown}>"
+
+    def refresh(self) -> Self:
+        self.info = self._library.backend.call(op.GET_JOB, OfJob(job=self.info.id))
+        return self
+
+    def cancel(self) -> Self:
+        """What an index job has committed stays, and the next run goes on from there."""
+        self.info = self._library.backend.call(op.CANCEL_JOB, OfJob(job=self.info.id))
+        return self
+
+    def wait(
+        self, timeout: float | None = None, *, progress: Callable[[Job], None] | None = None
+    ) -> Self:
+        """The job once it has ended, however it ended. Rides out a restart of any server.
+
+        Calls `progress` after each look. Raises StillRunning after `timeout` seconds.
+        """
+        began = heard = time.monotonic()
+        while self.info.state not in ENDED:
+            waited = time.monotonic() - began
+            if waited > (math.inf if timeout is None else timeout):
+                notice = f" ({self.info.notice})" if self.info.notice else ""
+                raise StillRunning(f"job {self.info.id} is still {self.info.state}{notice}")
+            time.sleep(min(0.002 + waited / 50, 0.25))
+            try:
+                self.refresh()
+                heard = time.monotonic()
+            except (Unavailable, Busy):
+                if time.monotonic() - heard > _OUTAGE_SECONDS:
+                    raise
+            if progress:
+                progress(self)
+        return self
+
+    @property
+    def failures(self) -> list[Failure]:
+        """The files that an index job could not read, each with `key` and `reason`."""
+        return list(self.iter_failures())
+
+    def iter_failures(self) -> Iterator[Failure]:
+        for offset in range(0, self.info.failed if self.info.kind == "index" else 0, MAX_PAGE):
+            request = JobItems(job=self.info.id, offset=offset, limit=MAX_PAGE)
+            yield from self._library.backend.call(op.JOB_FAILURES, request).failures
+
+    def results(self) -> Iterator[Hits | EmdexError]:
+        """For each search that a query job has run, its hits or the error that it met."""
+        from emdex.api.collection import Collection
+
+        collection = Collection(self._library, self.info.collection)
+        for offset in count(0, _RESULTS_PAGE):
+            request = JobItems(job=self.info.id, offset=offset, limit=_RESULTS_PAGE)
+            page = self._library.backend.call(op.JOB_RESULTS, request).results
+            for result in page:
+                if result.error:
+                    yield error_from(result.error.code, result.error.message)
+                else:
+                    yield Hits(collection, result.hits, result.version or 0)
+            if len(page) < _RESULTS_PAGE:
+                return

@@ -1,0 +1,41 @@
+"""The keyword arguments of the library's calls. The schema checks them and holds their defaults."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+
+class CollectionOptions(TypedDict, total=False):
+    methods: Sequence[str]
+    parameters: Mapping[str, Mapping[str, str | float]]
+    longest_side: int | None
+    reduction: float | None
+    value_range: tuple[float, float] | None
+    include: Sequence[str]
+    exclude: Sequence[str]
+    key_pattern: str | None
+
+
+class CollectionChanges(CollectionOptions, total=False):
+    source: str | os.PathLike[str]
+
+
+class Matching(TypedDict, total=False):
+    colour: float
+    any_rotation: bool
+    any_scale: bool
+    any_camera: bool
+
+
+class Filtered(Matching, total=False):
+    prefix: str | None
+    where: Mapping[str, Any] | None
+
+
+class SearchOptions(Filtered, total=False):
+    k: int
+    offset: int
+    method: str | Mapping[str, float] | None
+    max_distance: float | None
+    group_by: str | None
+    coverage: bool

@@ -1,0 +1,70 @@
+"""One wanted texture."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from emdex.errors import InvalidRequest
+from emdex.images.encoding import to_bytes
+from emdex.schema.search import PartData
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from PIL.Image import Image
+
+    from emdex.core.signature import Signature
+
+    ImageLike: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any] | Image
+
+
+def plain(value: Any) -> Any:
+    """NumPy's arrays and numbers as Python's, at any depth of a dict or list."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A texture to look for: from a picture, a stored image or a ready signature.
+
+    `box` is (x, y, w, h) in pixels of the upright original; `mask`, in its place, is a picture
+    or array that is non-zero where wanted. `fraction` is the share of an image that should show
+    the texture; parts without one share what is left equally.
+    """
+
+    image: ImageLike | None = None
+    _: KW_ONLY
+    key: str | None = None
+    signature: Signature | None = None
+    box: Sequence[float] | None = None
+    mask: ImageLike | None = None
+    fraction: float | None = None
+
+    def data(self) -> PartData:
+        signature: Any = self.signature
+        if hasattr(signature, "centers"):
+            signature = {"centers": signature.centers, "weights": signature.weights}
+        box = plain(self.box)
+        if box is not None and (not isinstance(box, list) or len(box) != 4):
+            raise InvalidRequest(f"a box is four numbers, (x, y, w, h), not {self.box!r:.100}")
+        return PartData.checked(
+            image=None if self.image is None else to_bytes(self.image),
+            key=self.key,
+            signature=plain(signature),
+            box=box,
+            mask=None if self.mask is None else to_bytes(self.mask),
+            fraction=plain(self.fraction),
+        )
+
+
+def part_data(parts: Sequence[Part | ImageLike]) -> list[PartData]:
+    """A bare picture stands for a part that is all of it."""
+    if not parts:
+        raise InvalidRequest("give at least one part to look for")
+    return [(part if isinstance(part, Part) else Part(part)).data() for part in parts]
