@@ -1,0 +1,82 @@
+"""The options that say which library a command works on, and how it prints."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from emdex.errors import InvalidRequest, NotFound
+
+if TYPE_CHECKING:
+    from emdex.api.library import Library
+
+DEFAULT_FOLDER = "emdex-data"
+
+# The environment is read below and not by typer, so that an option always beats a variable.
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        "--data",
+        metavar="FOLDER",
+        help=f"Folder of an embedded library; otherwise EMDEX_DATA, or {DEFAULT_FOLDER}.",
+    ),
+]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        "--url",
+        metavar="URL",
+        help="A gateway, in place of a folder; otherwise EMDEX_URL. Its key is EMDEX_API_KEY.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class NoLibrary(NotFound):
+    """The data folder holds no library yet."""
+
+
+def data_folder(data: Path | None) -> Path:
+    return (data or Path(os.environ.get("EMDEX_DATA") or DEFAULT_FOLDER)).expanduser()
+
+
+def gateway_url(data: Path | None, url: str | None) -> str | None:
+    """The gateway that the options or EMDEX_URL name, if any."""
+    if data is not None and url is not None:
+        raise InvalidRequest("give --data or --url, not both")
+    if data is None and url is None:
+        url = os.environ.get("EMDEX_URL") or None
+    if url is not None and not url.lower().startswith(("http://", "https://")):
+        raise InvalidRequest("the URL of a gateway starts with http:// or https://")
+    return url
+
+
+def names_cluster(data: Path | None) -> bool:
+    return data is None and bool(os.environ.get("EMDEX_REDIS_URL"))
+
+
+def open_library(data: Path | None, url: str | None, *, create: bool = False) -> "Library":
+    """The first of: --data, --url, EMDEX_URL, EMDEX_REDIS_URL, EMDEX_DATA, the default folder.
+
+    Without `create`, a folder that holds no library raises NoLibrary and stays as it is.
+    """
+    from emdex.api import library
+
+    if url := gateway_url(data, url):
+        keys = (key.strip() for key in os.environ.get("EMDEX_API_KEY", "").split(","))
+        return library.open(url, next(filter(None, keys), None))
+    if names_cluster(data):
+        from emdex.settings import read_settings
+        from emdex_workers.cluster import open_cluster
+
+        return library.Library(open_cluster(read_settings()))
+    from emdex.stores.sqlite import FILE_NAME
+
+    folder = data_folder(data)
+    if not create and not (folder / FILE_NAME).exists():
+        raise NoLibrary(
+            f"there is no library in {folder}: make one with `emdex index NAME SOURCE`, "
+            "or name another with --data or --url"
+        )
+    return library.open(folder)

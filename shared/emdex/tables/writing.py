@@ -1,0 +1,45 @@
+"""CSV that a spreadsheet opens without running anything or garbling accents."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+from emdex.errors import InvalidRequest
+
+Cell = str | float | bool | None
+
+# What a spreadsheet would run as a formula. Apostrophes are passed over so that the guard can be
+# taken off again without doubt.
+FORMULA = re.compile(r"'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
+
+
+def _cell(value: Cell) -> Cell:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str) and FORMULA.match(value) and not _NEGATIVE.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
+    """Text is quoted, and gets a leading apostrophe if it would otherwise be a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(_cell, row) for row in chain([header], rows))
+    return text.getvalue()
+
+
+def write_csv(
+    path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]
+) -> None:
+    """UTF-8 with a byte-order mark, without which Excel assumes the local code page."""
+    content = csv_text(header, rows).encode("utf-8-sig", "backslashreplace")
+    try:
+        Path(path).expanduser().write_bytes(content)
+    except OSError as error:
+        raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
