@@ -25,6 +25,10 @@ class Settings(BaseSettings):
     )
 
     redis_url: SecretStr | None = Field(None, description="Redis of a cluster; set means cluster")
+    redis_sentinels: Names = Field(
+        [], description="`host:port` of Sentinels; the URL's host is then the master's name"
+    )
+    redis_sentinel_password: SecretStr | None = Field(None, description="Password of the Sentinels")
     s3_endpoint: str | None = Field(None, description="URL of the S3 server; Amazon's if unset")
     s3_region: str = Field("us-east-1", description="Region of the buckets")
     s3_ca_file: Path | None = Field(None, description="Private CA of the S3 server, as PEM")

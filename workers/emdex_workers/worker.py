@@ -1,0 +1,65 @@
+"""Running a worker of either role until it is told to stop."""
+
+import logging
+import os
+import secrets
+import socket
+from contextlib import suppress
+from typing import Any
+
+from celery import signals
+
+from emdex.errors import EmdexError
+from emdex.schema.system import Role
+from emdex.settings import Settings
+from emdex_workers.app import queue
+from emdex_workers.chores import Chores
+from emdex_workers.index_worker import IndexWorker
+from emdex_workers.logs import log_as_json
+from emdex_workers.presence import BEAT_SECONDS
+from emdex_workers.query_worker import QueryWorker
+
+log = logging.getLogger(__name__)
+
+_FORGET_SECONDS = 30.0
+
+
+def run_worker(role: Role, settings: Settings, concurrency: int | None = None) -> None:
+    log_as_json()
+    # Never the name of an earlier process, whose death this one's heartbeat would hide.
+    name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+    worker = (IndexWorker if role == "index" else QueryWorker)(name, settings, concurrency)
+    app, presence, chores = worker.executor.app, worker.executor.presence, Chores()
+    app.conf.update(task_queues=[queue(worker.queue)], task_default_queue=worker.queue)
+    worker.prepare()
+
+    def join(**_: Any) -> None:
+        chores.every(BEAT_SECONDS[role], lambda: presence.beat(worker.info()))
+        chores.every(_FORGET_SECONDS, presence.forget_the_dead)
+        worker.start(chores)
+        log.info("worker ready", extra={"worker": name, "role": role})
+
+    def leave() -> None:
+        chores.stop()
+        with suppress(EmdexError):
+            presence.leave(name)
+        worker.stop()
+
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery would replace ours
+    signals.worker_ready.connect(join, weak=False)
+    os.environ.setdefault("C_FORCE_ROOT", "1")  # the warning is about pickle, which is refused
+    celery_worker = app.Worker(
+        hostname=name,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        **worker.options,
+    )
+    try:
+        celery_worker.start()
+    finally:
+        leave()
+    log.info("worker stopped", extra={"worker": name, "role": role})
+    if celery_worker.exitcode:
+        raise SystemExit(celery_worker.exitcode)
