@@ -3,5 +3,9 @@
 MAX_BYTES = 2 * 1024**3  # holds an uncompressed 16-bit RGB scan of MAX_PIXELS
 MAX_PIXELS = 300_000_000
 MAX_SIDE = 100_000
-MAX_DECODED_BYTES = 2 * 1024**3  # pixels x channels x depth, for the many-channel TIFF
-MAX_WORKING_PIXELS = 4096 * 4096  # after shrinking; describing takes some 100 bytes a pixel
+MAX_DECODED_BYTES = 2560 * 1024**2  # pixels x channels x depth; binds for floats and many bands
+MAX_WORKING_PIXELS = 5120 * 5120  # after shrinking; describing takes some 100 bytes a pixel
+
+# Pillow's own guards for these two can be lifted only for the whole host program.
+MAX_WEBP_PIXELS = 178_000_000
+MAX_GIF_PIXELS = 89_000_000
