@@ -1,50 +1,54 @@
-"""Local statistics of a picture's Gabor responses, one vector a cell."""
+"""Means over each cell of a picture's Gabor responses."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.core.cells import Singles, block_means, filled, luma, smoothed
-from emdex.core.colour import as_rgb, lab
-from emdex.core.filterbank import STRIDE, Spectrum
-from emdex.core.signature import Mask
+from emdex.core.cells import Singles, add_pairs
+from emdex.core.filterbank import ORIENTATIONS, Spectrum
+from emdex.core.jit import kernel
 
-CELL = 2 * STRIDE
 FREQUENCIES = (0.4, 0.2, 0.1, 0.05)
 
-
-def _prepared(pixels: NDArray[np.uint8], opaque: Mask | None) -> tuple[Singles, Singles]:
-    plane = luma(pixels)
-    if opaque is None:
-        return plane, np.ones([-(-side // CELL) for side in plane.shape], np.float32)
-    trust = block_means(opaque[..., None].astype(np.float32), CELL)[..., 0] ** 4 + 1e-6
-    return filled(plane[..., None], opaque)[..., 0], trust
+# After the magnitudes of each orientation come these planes, over the responses z of all of them.
+POWER = ORIENTATIONS  # mean |z|^2
+AMPLITUDE = POWER + 1  # its root, taken at each sample
+PHASE = AMPLITUDE + 1  # mean Re(z conj(c)^2) / |c|, with c the response an octave lower
 
 
-def gabor_magnitudes(pixels: NDArray[np.uint8], opaque: Mask | None) -> Singles:
-    plane, trust = _prepared(pixels, opaque)
-    spectrum = Spectrum.of(plane)
-    planes = np.concatenate([np.abs(spectrum.responses(f)) for f in FREQUENCIES])
-    return smoothed(block_means(np.ascontiguousarray(planes.transpose(1, 2, 0)), 2), trust, 0.7)
+def energies(luma: Singles) -> Singles:
+    """Scales, finest first, x statistics x rows x columns. `luma` fills whole cells."""
+    spectrum = Spectrum.of(luma)
+    shape = (len(FREQUENCIES), PHASE + 1, spectrum.rows // 2, spectrum.columns // 2)
+    means = np.zeros(shape, np.float32)
+    coarser = None
+    for scale in reversed(range(len(FREQUENCIES))):
+        responses = spectrum.responses(FREQUENCIES[scale])
+        _gather(responses, responses if coarser is None else coarser, means[scale])
+        coarser = responses
+    return means
 
 
-def texture_vectors(pixels: NDArray[np.uint8], opaque: Mask | None) -> Singles:
-    plane, trust = _prepared(pixels, opaque)
-    spectrum = Spectrum.of(plane)
-    z = np.stack([spectrum.responses(f) for f in FREQUENCIES])
-    m, d = np.abs(z), z[:3].real.sum(axis=1)
-    planes = np.concatenate([*m, (m * m).mean(axis=1), d * abs(d), d * d, abs(d), d > 0])
-    s = smoothed(block_means(np.ascontiguousarray(planes.transpose(1, 2, 0)), 2), trust, 0.7)
-    logs = np.log(s[..., :24] + 0.1)
-    mean = logs.mean(axis=-1, keepdims=True)
-    scales = s[..., :24].reshape(*s.shape[:2], 4, 6).mean(axis=-1)
-    colour = smoothed(lab(block_means(np.ascontiguousarray(as_rgb(pixels)), CELL)), trust, 0.7)
-    parts = [
-        logs - mean,
-        4 * mean,
-        15 * np.log((np.sqrt(s[..., 24:28]) + 0.1) / (scales + 0.1)),
-        3.5 * s[..., 28:31] / (s[..., 31:34] + 0.1),
-        14 * (s[..., 34:37] + 0.3) / (np.sqrt(s[..., 31:34]) + 0.3),
-        14 * s[..., 37:40],
-        colour * np.array([0.06, 0.1, 0.1], np.float32),
-    ]
-    return np.concatenate(parts, axis=-1)
+@kernel(error_model="numpy")
+def _gather(fine: NDArray[np.complex64], coarse: NDArray[np.complex64], means: Singles) -> None:
+    width = fine.shape[2]
+    lines = np.empty((3, width), np.float32)
+    size, power, phase = lines[0], lines[1], lines[2]
+    quarter, share = np.float32(0.25), np.float32(1 / ORIENTATIONS)
+    for y in range(fine.shape[1]):
+        power[:] = 0
+        phase[:] = 0
+        for n in range(ORIENTATIONS):
+            for x in range(width):
+                z, c = fine[n, y, x], coarse[n, y, x]
+                square = z.real * z.real + z.imag * z.imag
+                size[x] = np.sqrt(square)
+                power[x] += square
+                real, imaginary = c.real * c.real, c.imag * c.imag
+                doubled = z.real * (real - imaginary) + np.float32(2) * z.imag * c.real * c.imag
+                phase[x] += doubled / np.sqrt(real + imaginary + np.float32(1e-6))
+            add_pairs(size, means[n, y // 2], quarter)
+        for x in range(width):
+            size[x] = np.sqrt(power[x] * share)
+        add_pairs(power, means[POWER, y // 2], quarter * share)
+        add_pairs(size, means[AMPLITUDE, y // 2], quarter)
+        add_pairs(phase, means[PHASE, y // 2], quarter * share)

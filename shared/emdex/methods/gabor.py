@@ -9,6 +9,7 @@ from emdex.images.picture import Picture
 from emdex.methods.base import Description, shown
 from emdex.methods.clustered import ClusteredMethod, Field
 
+_SIGMA = 0.8  # cells
 _SUM_UNITS = 1 << 12  # steps of a grey level, and of its square, in an image's sums
 _LEAST_SCALE = 0.1  # D for a collection of flat pictures
 
@@ -23,9 +24,13 @@ class Gabor(ClusteredMethod):
     split_gain = 3.0
 
     def field(self, picture: Picture) -> Field:
-        from emdex.core.energy import CELL, gabor_magnitudes
+        from emdex.core.cells import CELL, Canvas
+        from emdex.core.energy import energies
 
-        return Field(gabor_magnitudes(picture.pixels, picture.opaque), (CELL, CELL))
+        canvas = Canvas.of(picture.pixels, picture.opaque)
+        magnitudes = energies(canvas.luma)[:, :6].reshape(self.dimensions, *canvas.trust.shape)
+        planes = canvas.smoothed(magnitudes, _SIGMA)
+        return Field(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
 
     def describe_images(self, pictures: Sequence[Picture]) -> list[Description]:
         return [self._description(picture) for picture in pictures]

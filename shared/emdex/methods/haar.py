@@ -9,7 +9,7 @@ from emdex.images.picture import Picture
 from emdex.methods.base import VectorMethod, shown
 
 SIDE = 64
-LEVELS = 4
+LEVELS = 3
 
 
 def haar_transform(planes: Floats, levels: int) -> Floats:
@@ -33,7 +33,7 @@ class Haar(VectorMethod):
     dimensions = 3 * SIDE
     grid = None
     metric = "canberra"
-    spread = 60.0
+    spread = 88.0
 
     def describe(self, picture: Picture, region: Mask | None = None) -> Signature:
         pixels, mask = as_rgb(picture.pixels), shown(picture, region)
@@ -44,6 +44,6 @@ class Haar(VectorMethod):
             pixels = np.where(mask[..., None], pixels, mean)
             pixels = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         square = Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BOX)
-        planes = np.asarray(square, np.float64).transpose(2, 0, 1)
+        planes = np.asarray(square.convert("YCbCr"), np.float64).transpose(2, 0, 1)
         vector = norm_increments(haar_transform(planes, LEVELS))
         return rounded(vector.reshape(1, -1), np.ones(1), self.grid)

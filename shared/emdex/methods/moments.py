@@ -9,7 +9,8 @@ from emdex.errors import InvalidRequest
 from emdex.images.picture import Picture
 from emdex.methods.base import Parameters, VectorMethod, shown
 
-_WEIGHTS = {"hsv": [1.0, 1.0, 0.5, 1.0] * 3, "rgb": [1.0, 1.0, 0.5, 1.0] * 3}
+_SPACES = ("hsv", "rgb")
+_WEIGHTS = (1.0, 2.0, 0.5, 1.0)  # of the four moments, in every channel
 
 
 class Moments(VectorMethod):
@@ -18,10 +19,10 @@ class Moments(VectorMethod):
     dimensions = 12
     grid = None
     metric = "cityblock"
-    spread = 1.0
+    spread = 1.4
 
     def __init__(self, space: str = "hsv") -> None:
-        if space not in _WEIGHTS:
+        if space not in _SPACES:
             raise InvalidRequest(f"moments has no space {space!r}; choose from hsv, rgb")
         self.space = space
 
@@ -43,4 +44,4 @@ class Moments(VectorMethod):
         return rounded(vector.reshape(1, -1), np.ones(1), self.grid)
 
     def emphasis(self, colour: float = 1.0, any_camera: bool = False) -> Floats:
-        return np.array(_WEIGHTS[self.space])
+        return np.tile(_WEIGHTS, 3)

@@ -1,0 +1,102 @@
+"""A plane as a surface: means over each cell of its slopes and curvatures at 3 x 3 pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emdex.core.cells import Singles, add_pairs, pooled
+from emdex.core.jit import kernel
+
+_ZERO, _HALF, _ONE, _TWO = (np.float32(value) for value in (0, 0.5, 1, 2))
+
+
+class Relief(NamedTuple):
+    slope: Singles  # the length of the gradient
+    slope_root: Singles  # the root of that plus a half
+    bend: Singles  # |Laplacian|
+    saddle: Singles  # the difference of the two principal curvatures
+    blob: Singles  # their geometric mean where they agree in sign: positive in dark spots
+    extremity: Singles  # the square of the share of lighter neighbours less that of darker ones
+
+
+class Levels(NamedTuple):
+    mean: Singles
+    square: Singles
+    darkest: Singles
+    lightest: Singles
+
+
+def relief(plane: Singles, side: int, count: int = len(Relief._fields)) -> Singles:
+    """The first `count` planes of a `Relief`, for cells of `side` pixels."""
+    return _relief(np.pad(plane, 1, mode="reflect"), side, count)
+
+
+def levels(plane: Singles, side: int) -> Singles:
+    """The planes of `Levels`, for cells of `side` pixels."""
+    bands = plane.reshape(-1, side, plane.shape[1])
+    extremes = []
+    for pick in (np.minimum, np.maximum):
+        lines = pick.reduce(bands, axis=1)
+        extremes.append(pick.reduce([lines[:, x::side] for x in range(side)]))
+    return np.stack([pooled(plane, side), pooled(plane * plane, side), *extremes])
+
+
+@kernel(error_model="numpy")
+def _relief(padded: Singles, side: int, count: int) -> Singles:
+    height, width = padded.shape[0] - 2, padded.shape[1] - 2
+    means = np.empty((count, height // side, width // side), np.float32)
+    sums = np.empty((6, width), np.float32)
+    for row in range(height // side):
+        sums[:] = 0
+        for y in range(row * side, (row + 1) * side):
+            above, here, below = padded[y], padded[y + 1], padded[y + 2]
+            _add_slopes(above, here, below, sums[0], sums[1])
+            if count > 2:
+                _add_curvatures(above, here, below, sums[2], sums[3], sums[4])
+            if count > 5:
+                _add_extremity(above, here, below, sums[5])
+        for k in range(count):
+            line = sums[k]
+            while len(line) > means.shape[2]:
+                shorter = np.zeros(len(line) // 2, np.float32)
+                add_pairs(line, shorter, np.float32(0.25))
+                line = shorter
+            for x in range(len(line)):
+                means[k, row, x] = line[x]
+    return means
+
+
+@kernel
+def _add_slopes(
+    above: Singles, here: Singles, below: Singles, plain: Singles, root: Singles
+) -> None:
+    for x in range(len(plain)):
+        dx, dy = here[x + 2] - here[x], below[x + 1] - above[x + 1]
+        slope = np.sqrt(dx * dx + dy * dy)
+        plain[x] += slope
+        root[x] += np.sqrt(slope + _HALF)
+
+
+@kernel
+def _add_curvatures(
+    above: Singles, here: Singles, below: Singles, bend: Singles, saddle: Singles, blob: Singles
+) -> None:
+    for x in range(len(bend)):
+        xx = here[x] + here[x + 2] - _TWO * here[x + 1]
+        yy = above[x + 1] + below[x + 1] - _TWO * here[x + 1]
+        twist = (above[x] + below[x + 2] - above[x + 2] - below[x]) * _HALF
+        bend[x] += abs(xx + yy)
+        saddle[x] += np.sqrt((xx - yy) * (xx - yy) + twist * twist)
+        blob[x] += np.copysign(
+            np.sqrt(max(xx * yy - twist * twist * _HALF * _HALF, _ZERO)), xx + yy
+        )
+
+
+@kernel
+def _add_extremity(above: Singles, here: Singles, below: Singles, extremity: Singles) -> None:
+    for x in range(len(extremity)):
+        votes = _ZERO
+        for dx in range(3):
+            for line in (above, here, below):
+                votes += min(max(line[x + dx] - here[x + 1], -_ONE), _ONE)
+        extremity[x] += votes * votes * np.float32(1 / 64)
