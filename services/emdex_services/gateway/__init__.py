@@ -1,0 +1,1 @@
+"""The HTTP gateway. Its routes and its OpenAPI document come from `emdex.operations`."""

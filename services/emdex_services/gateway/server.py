@@ -1,0 +1,106 @@
+"""The gateway under gunicorn: one process of threads, restarted by its parent if it dies."""
+
+import errno
+import logging
+import os
+import socket
+import threading
+from pathlib import Path
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+
+from emdex.engine.engine import Engine
+from emdex.errors import InvalidRequest
+from emdex.settings import Settings
+from emdex_services.engine import open_engine
+from emdex_services.gateway.access import has_keys, is_loopback
+from emdex_services.gateway.app import create_app
+from emdex_services.gateway.warming import warm_up
+from emdex_services.scheduler import run_scheduler
+from emdex_workers.logs import log_as_json
+
+SPARE_THREADS = 16  # beyond the queue depth: health checks and job calls go on when it is full
+STOP_SECONDS = 25  # within the 30 s that Kubernetes allows by default
+
+
+def run_gateway(folder: Path, settings: Settings, host: str, port: int) -> None:
+    """Serve until SIGTERM or Ctrl-C, then exit the process."""
+    listener = _listen(host, port, settings)
+    open_engine(folder, settings).close()  # a bad folder or setting stops here, in one sentence
+    address, port = listener.getsockname()[:2]
+    print(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}", flush=True)
+    log_as_json()
+    _Server(folder, settings, listener.detach()).run()
+
+
+def _listen(host: str, port: int, settings: Settings) -> socket.socket:
+    """Bound here because gunicorn would retry for five seconds, and then only log."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found)  # IPv4 first
+        if not is_loopback(str(address[0])) and not has_keys(settings):
+            raise InvalidRequest(f"others can reach {host}, so set EMDEX_API_KEY to serve on it")
+        return socket.create_server(address, family=family, backlog=2048)
+    except (socket.gaierror, UnicodeError):
+        raise InvalidRequest(f"{host!r} is not an address or a known host name") from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InvalidRequest(f"port {port} is in use: choose another with --port") from None
+        reason = os.strerror(error.errno or 0).lower()
+        raise InvalidRequest(f"cannot listen on {host}, port {port}: {reason}") from None
+
+
+class _JsonLogger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        self.error_log.propagate = True
+        self.error_log.setLevel(logging.WARNING)
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, folder: Path, settings: Settings, listener: int) -> None:
+        self._folder, self._settings, self._listener = folder, settings, listener
+        self._engine: Engine | None = None
+        self._scheduler: threading.Thread | None = None
+        self._stop = threading.Event()
+        super().__init__()
+
+    def load_config(self) -> None:
+        threads = self._settings.queue_depth + SPARE_THREADS
+        for name, value in {
+            "bind": f"fd://{self._listener}",
+            "workers": 1,
+            "worker_class": "gthread",
+            "threads": threads,
+            "worker_connections": threads + 1000,
+            "keepalive": 75,  # longer than a load balancer's 60 s, so that it closes first
+            "timeout": 120,
+            "graceful_timeout": STOP_SECONDS,
+            "limit_request_line": 8190,
+            "control_socket_disable": True,
+            "logger_class": _JsonLogger,
+            "worker_exit": lambda arbiter, worker: self._close(),
+        }.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        """Runs after the fork, which connections and threads would not survive."""
+        engine = self._engine = open_engine(self._folder, self._settings)
+        if engine.executor.deployment == "cluster":
+            return create_app(engine)
+        warm = threading.Event()
+        threading.Thread(target=warm_up, args=(engine, warm), daemon=True).start()
+        self._scheduler = threading.Thread(
+            target=run_scheduler, args=(engine, self._stop), daemon=True
+        )
+        self._scheduler.start()
+        return create_app(engine, warm.is_set)
+
+    def _close(self) -> None:
+        self._stop.set()
+        if self._scheduler:
+            self._scheduler.join()
+        if self._engine:
+            self._engine.close()
