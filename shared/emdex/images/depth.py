@@ -105,6 +105,8 @@ def _widened_range(values: Samples, dtype: np.dtype[Any], white: int | None) -> 
     """
     top = values[-1]
     if dtype.kind == "f" and top <= 1:
+        if 0 < np.abs(values).max() < 0.5 / 255:
+            return None  # tiny units, not level zero
         return next((r for r in [(0, 1), (-1, 1)] if _on_levels(values, r, 1e-3 / 255)), None)
     if not _whole(values):
         return None

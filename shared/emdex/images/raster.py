@@ -53,7 +53,7 @@ def from_samples(
 ) -> Raster:
     """From one or three channels of any type, multiplied by the alpha `coverage` if given."""
     if samples.dtype.kind == "f" and np.isnan(samples.min()):
-        known = ~np.isnan(samples).any(axis=2)
+        known = np.asarray(~np.isnan(samples).any(axis=2))
         opaque = known if opaque is None else opaque & known
     if samples.dtype in (np.uint8, np.bool_):
         ends: Range = (0, white or full_scale(samples.dtype))
@@ -90,11 +90,12 @@ def full_scale(dtype: np.dtype[Any]) -> int:
 
 
 def _to_levels(strip: Samples, ends: Range, coverage: Samples | None) -> NDArray[np.uint8]:
-    levels = strip.astype(np.float32 if strip.itemsize <= 2 else np.float64)
+    levels: Samples = strip.astype(np.float32 if strip.itemsize <= 2 else np.float64)
     if coverage is not None:
         levels /= coverage[..., None] / full_scale(coverage.dtype)
     levels -= ends[0]
     levels *= 255 / (ends[1] - ends[0])
     levels += 0.5
     np.fmax(levels, 0, out=levels)  # which also replaces NaN
-    return np.minimum(levels, 255, out=levels).astype(np.uint8)
+    np.minimum(levels, 255, out=levels)
+    return levels.astype(np.uint8)

@@ -10,7 +10,9 @@ from emdex.errors import InvalidRequest
 S3_SCHEME = "s3://"
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
-_BUCKET = re.compile(r"[a-z0-9][\w.-]{1,61}[a-z0-9]", re.IGNORECASE | re.ASCII)
+_BUCKET = re.compile(
+    r"(?!(\d+\.){3}\d+$|.*\.[.-]|.*-\.)[a-z0-9][\w.-]{1,61}[a-z0-9]", re.IGNORECASE | re.ASCII
+)
 
 
 def normalise(location: str | os.PathLike[str]) -> str:

@@ -1,12 +1,13 @@
 """A prefix in a bucket of any S3 server."""
 
 import contextlib
+import ssl
 from collections.abc import Iterator
 from xml.etree.ElementTree import ParseError
 
-import urllib3
 from minio.datatypes import Object
 from minio.error import MinioException, S3Error
+from urllib3.exceptions import HTTPError, MaxRetryError
 
 from emdex.errors import BadImage, BadSource, NotFound, Unavailable
 from emdex.images.formats import HEAD_BYTES, identify
@@ -34,12 +35,12 @@ class S3Source:
 
     def check(self) -> None:
         with self._errors():
-            next(self._objects(""), None)
+            next(self._client.list_objects(self._bucket, self._prefix), None)
 
     def list(self) -> Iterator[tuple[str, str | None]]:
         counted = None
         with self._errors():
-            for item in self._objects(""):
+            for item in self._client.list_objects(self._bucket, self._prefix, recursive=True):
                 key = str(item.object_name)[len(self._prefix) :]
                 if not key or key.endswith("/"):
                     continue
@@ -54,16 +55,21 @@ class S3Source:
         steps(key)
         if _clutter(key) is not None:
             return None
-        # A listing, because the answer to HEAD does not tell a missing key from a missing bucket.
-        with self._errors():
-            item = next(self._objects(key), None)
-        return _token(item) if item and item.object_name == self._prefix + key else None
+        with self._errors(key):
+            try:
+                return _token(self._client.stat_object(self._bucket, self._prefix + key))
+            except S3Error as error:
+                # An answer to HEAD has no body to tell a missing key from a missing bucket.
+                self.check()
+                if error.response.status in (400, 404):
+                    return None
+                raise
 
     def read(self, key: str) -> bytes:
         steps(key)
         if _clutter(key) is not None:
             raise NotFound(f"the source has no file {key!r}")
-        with self._errors():
+        with self._errors(key):
             try:
                 response = self._client.get_object(self._bucket, self._prefix + key)
             except S3Error as error:
@@ -80,23 +86,32 @@ class S3Source:
                 response.close()
                 response.release_conn()
 
-    def _objects(self, start: str) -> Iterator[Object]:
-        return self._client.list_objects(self._bucket, self._prefix + start, recursive=True)
-
     @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _errors(self, key: str = "") -> Iterator[None]:
         """The server's own messages are left out, because they can quote keys and signatures."""
+        refused = f"{self._location}/{key}".rstrip("/") + " cannot be read"
         try:
             yield
         except S3Error as error:
             if error.response.status >= 500 or error.code in _PASSING:
                 raise Unavailable(f"the S3 server of {self._location} is not ready") from None
             reason = _REFUSALS.get(str(error.code), f"the server answers {error.code}")
-            raise BadSource(f"{self._location} cannot be read: {reason}") from None
-        except (urllib3.exceptions.HTTPError, MinioException, ParseError, OSError) as error:
+            raise BadSource(f"{refused}: {reason}") from None
+        except (HTTPError, MinioException, ParseError, OSError) as error:
+            if _is_untrusted(error):
+                raise BadSource(
+                    f"{refused}: the server's certificate is not trusted; set EMDEX_S3_CA_FILE"
+                ) from error
             raise Unavailable(f"the S3 server of {self._location} does not answer") from error
-        except ValueError as error:
-            raise BadSource(f"{self._location} cannot be read: {error}") from None
+        except ValueError:
+            raise BadSource(
+                f"{refused}: EMDEX_S3_CREDENTIALS yields no usable access key and secret"
+            ) from None
+
+
+def _is_untrusted(error: Exception) -> bool:
+    causes = error.reason.args if isinstance(error, MaxRetryError) and error.reason else ()
+    return any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes)
 
 
 def _token(item: Object) -> str:

@@ -8,25 +8,27 @@ from pathlib import Path
 
 import certifi
 import urllib3
-from minio import Minio, credentials
+from minio import Minio
+from minio.credentials import providers
 
 from emdex.errors import BadSource
 from emdex.settings import Settings
 
 AMAZON = "https://s3.amazonaws.com"
 
-_PROVIDERS: dict[str, Callable[[], credentials.Provider]] = {
-    "env": credentials.EnvAWSProvider,
-    "minio-env": credentials.EnvMinioProvider,
-    "aws-config": credentials.AWSConfigProvider,
-    "minio-config": credentials.MinioClientConfigProvider,
-    "iam": lambda: credentials.IamAwsProvider(http_client=_pool(None)),
+_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_PROVIDERS: dict[str, Callable[[], providers.Provider]] = {
+    "env": providers.EnvAWSProvider,
+    "minio-env": providers.EnvMinioProvider,
+    "aws-config": providers.AWSConfigProvider,
+    "minio-config": providers.MinioClientConfigProvider,
+    "iam": lambda: providers.IamAwsProvider(http_client=_pool(None)),
 }
 
 
 def client(settings: Settings) -> Minio:
     """Shared by all callers in a process that have the same settings and keys."""
-    environment = (os.getpid(), *map(os.getenv, ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]))
+    environment = (os.getpid(), *map(os.getenv, _VARIABLES))
     return _client(
         settings.s3_endpoint or AMAZON,
         settings.s3_region,
@@ -76,11 +78,11 @@ def _pool(ca_file: Path | None, tls: bool = True) -> urllib3.PoolManager:
     )
 
 
-def _provider(names: tuple[str, ...]) -> credentials.Provider | None:
+def _provider(names: tuple[str, ...]) -> providers.Provider | None:
     if unknown := set(names) - set(_PROVIDERS):
         raise BadSource(
             f"EMDEX_S3_CREDENTIALS names {min(unknown)!r}; choose from {', '.join(_PROVIDERS)}"
         )
     if set(names) <= {"env"} and not os.getenv("AWS_ACCESS_KEY_ID"):
         return None
-    return credentials.ChainedProvider([_PROVIDERS[name]() for name in names])
+    return providers.ChainedProvider([_PROVIDERS[name]() for name in names])

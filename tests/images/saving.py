@@ -1,0 +1,68 @@
+"""One picture, and the many ways of saving it."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import pillow_heif
+import tifffile
+from PIL import Image
+from skimage import data
+
+PHOTO = np.ascontiguousarray(data.astronaut()[20:212:2, 100:356:2])  # 128 x 96
+GREY = np.asarray(Image.fromarray(PHOTO).convert("L"))
+
+# What a camera stores for each EXIF orientation, from what it sees.
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+def pillow(image, format, **options):
+    image = image if isinstance(image, Image.Image) else Image.fromarray(image)
+    out = io.BytesIO()
+    if format == "HEIC":
+        fast = {"preset": "ultrafast", "x265:pools": "none"}
+        file = pillow_heif.from_bytes(image.mode, image.size, image.tobytes())
+        file.save(out, quality=90, chroma=444, enc_params=fast, **options)
+    elif format == "AVIF":
+        image.save(out, format, quality=90, speed=10, subsampling="4:4:4", max_threads=1, **options)
+    else:
+        image.save(out, format, **options)
+    return out.getvalue()
+
+
+def tiff(array, photometric=None, **options):
+    out = io.BytesIO()
+    photometric = photometric or ("rgb" if array.ndim == 3 else "minisblack")
+    tifffile.imwrite(out, array, photometric=photometric, metadata=None, **options)
+    return out.getvalue()
+
+
+def exif(orientation):
+    block = Image.Exif()
+    block[274] = orientation
+    return block.tobytes()
+
+
+def png_chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def widened(pixels, white, dtype=np.uint16):
+    return np.rint(pixels / 255 * white).astype(dtype)
+
+
+def gap(picture, expected):
+    """The mean difference in levels."""
+    assert picture.pixels.shape == expected.shape
+    assert picture.pixels.dtype == np.uint8
+    return np.abs(picture.pixels.astype(int) - expected).mean()

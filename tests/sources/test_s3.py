@@ -1,0 +1,114 @@
+import json
+import time
+
+import pytest
+import trustme
+import urllib3
+
+from emdex.errors import BadSource, Unavailable
+from emdex.settings import Settings
+from emdex.sources import open_source
+from emdex.sources.s3_client import client
+from emdex_services.servers import MinioServer
+from tests.servers import Bucket
+
+PICTURE = b"\xff\xd8\xff..."
+
+
+def calls(source):
+    return [
+        source.check,
+        lambda: list(source.list()),
+        lambda: source.token("a"),
+        lambda: source.read("a"),
+    ]
+
+
+def test_folder_markers_are_left_out(bucket):
+    bucket.put("a/", b"")
+    bucket.put("a/b.jpg", PICTURE)
+    assert [key for key, _ in open_source(bucket.url, Settings()).list()] == ["a/b.jpg"]
+    assert client(Settings()) is client(Settings())
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "reason"),
+    [
+        ("AWS_ACCESS_KEY_ID", "hunter2", "does not know the access key"),
+        ("AWS_SECRET_ACCESS_KEY", "hunter2", "secret key is wrong"),
+        ("AWS_SECRET_ACCESS_KEY", "", "no usable access key"),
+        ("AWS_ACCESS_KEY_ID", "", "access is denied"),
+    ],
+)
+def test_wrong_keys_are_named_but_not_shown(bucket, monkeypatch, variable, value, reason):
+    monkeypatch.setenv(variable, value)
+    for call in calls(open_source(bucket.url, Settings())):
+        with pytest.raises(BadSource, match=reason) as caught:
+            call()
+        assert "hunter2" not in str(caught.value)
+
+
+def test_a_public_bucket_needs_no_key(bucket, monkeypatch):
+    bucket.put("a.jpg", PICTURE)
+    rule = {
+        "Effect": "Allow",
+        "Principal": "*",
+        "Action": ["s3:GetObject"],
+        "Resource": [f"arn:aws:s3:::{bucket.name}/*"],
+    }
+    policy = {"Version": "2012-10-17", "Statement": [rule]}
+    bucket.client.set_bucket_policy(bucket.name, json.dumps(policy))
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    assert open_source(bucket.url, Settings()).read("a.jpg") == PICTURE
+
+
+def test_a_credentials_file_counts_only_when_named(bucket, minio_server, monkeypatch, tmp_path):
+    (tmp_path / "credentials").write_text(
+        f"[default]\naws_access_key_id={minio_server.access_key}\n"
+        f"aws_secret_access_key={minio_server.secret_key}\n"
+    )
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    monkeypatch.delenv("AWS_PROFILE", raising=False)
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    with pytest.raises(BadSource, match="denied"):
+        open_source(bucket.url, Settings()).check()
+    assert list(open_source(bucket.url, Settings(s3_credentials="env,aws-config")).list()) == []
+
+
+def test_wrong_settings_say_which(bucket, minio_server, tmp_path):
+    address = minio_server.url.removeprefix("http://")
+    for wrong, reason in [
+        ({"s3_credentials": "vault"}, "EMDEX_S3_CREDENTIALS names 'vault'"),
+        ({"s3_endpoint": address}, "must be a URL"),
+        ({"s3_endpoint": f"http://me:hunter2@{address}"}, "must be a URL"),
+        ({"s3_endpoint": f"https://{address}", "s3_ca_file": tmp_path / "no"}, "PEM"),
+    ]:
+        with pytest.raises(BadSource, match=reason):
+            open_source(bucket.url, Settings(**wrong))
+
+
+def test_a_private_ca_and_an_outage(tmp_path, monkeypatch):
+    authority, ca_file = trustme.CA(), tmp_path / "ca.pem"
+    authority.cert_pem.write_to_path(ca_file)
+    certificate = authority.issue_cert("127.0.0.1")
+    (tmp_path / "certs").mkdir()
+    certificate.private_key_pem.write_to_path(tmp_path / "certs/private.key")
+    certificate.cert_chain_pems[0].write_to_path(tmp_path / "certs/public.crt")
+    with MinioServer(tmp_path) as server:
+        bucket = Bucket(server, urllib3.PoolManager(ca_certs=str(ca_file)))
+        bucket.put("a", PICTURE)
+        for name, value in bucket.env.items():
+            monkeypatch.setenv(name, value)
+        with pytest.raises(BadSource, match="EMDEX_S3_CA_FILE"):
+            open_source(bucket.url, Settings()).check()
+        source = open_source(bucket.url, Settings(s3_ca_file=ca_file))
+        assert source.read("a") == PICTURE
+
+        server.kill()
+        started = time.monotonic()
+        for call in calls(source):
+            with pytest.raises(Unavailable):
+                call()
+        assert time.monotonic() - started < 5
+        server.start()
+        assert source.read("a") == PICTURE
