@@ -1,0 +1,51 @@
+// The API key: kept for this tab, or for this browser if the user says so.
+
+import { field, form, modal, submitButton, toggle } from "./controls.js";
+import { h } from "./dom.js";
+
+const NAME = "emdex.key";
+let asking = null;
+
+export const storedKey = () => sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
+
+export function forgetKey() {
+  sessionStorage.removeItem(NAME);
+  localStorage.removeItem(NAME);
+}
+
+function dialogFor(accepts, done) {
+  const input = h("input", { type: "password", required: true, autocomplete: "current-password" });
+  const remember = toggle("Remember it on this device");
+  const submit = async () => {
+    const key = input.value.trim();
+    // A header cannot carry other characters, so no key has them.
+    if (!/^[ -~]+$/.test(key) || !(await accepts(key))) {
+      input.select();
+      throw new Error("that key was not accepted: check it and try again");
+    }
+    forgetKey();
+    (remember.input.checked ? localStorage : sessionStorage).setItem(NAME, key);
+    dialog.close();
+    done();
+  };
+  const dialog = modal("sheet", "Enter the key", [
+    h("h2", {}, "Enter the key"),
+    h("p", {}, "These collections are private. Whoever runs this server can give you a key."),
+    form(
+      submit,
+      field("API key", input),
+      remember.element,
+      h("div.actions", {}, submitButton("Unlock")),
+    ),
+  ]);
+  dialog.setAttribute("closedby", "none");
+  dialog.addEventListener("cancel", (event) => event.preventDefault());
+}
+
+/** Resolves once a key that `accepts` approves is stored. All callers share one dialog. */
+export function askForKey(accepts) {
+  asking ??= new Promise((done) => dialogFor(accepts, done)).then(() => {
+    asking = null;
+  });
+  return asking;
+}

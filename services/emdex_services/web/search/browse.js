@@ -1,0 +1,169 @@
+// Every picture of a collection. Only the rows near the screen exist as elements.
+
+import { call, inCollection } from "../api.js";
+import { debounced, fill, h, latest, setVars } from "../dom.js";
+import { failure, notice } from "../notices.js";
+import { address } from "../route.js";
+import { showThumbnail } from "../thumbnails.js";
+import { count } from "../words.js";
+import { columnsOf, walkWithArrows } from "./arrows.js";
+import { pathLabel } from "./caption.js";
+
+const PAGE = 200;
+const PAGES_KEPT = 50;
+const SPARE_ROWS = 2;
+// Browsers cannot lay out much taller elements. Past this, a pixel of scrolling covers more.
+const TALLEST = 8_000_000;
+
+export class Browser {
+  #title = h("h1");
+  #grid = walkWithArrows(h("ul.grid.window"));
+  #track = h("div.track", {}, this.#grid);
+  #message = h("div");
+  #tiles = new Map();
+  #pages = new Map();
+  #total = 0;
+  #loading = false;
+  #listing;
+  #prefix = h("input", {
+    type: "search",
+    placeholder: "Paths that start with…",
+    "aria-label": "Browse paths that start with",
+    oninput: debounced(() => this.reload(), 200),
+  });
+  element = h(
+    "section.browse",
+    { "aria-label": "All pictures" },
+    h("header.pane-head", {}, this.#title, h("div.tools", {}, this.#prefix)),
+    this.#message,
+    this.#track,
+  );
+
+  constructor({ collection, linkTo, signal }) {
+    Object.assign(this, { collection, linkTo, nextListing: latest(signal) });
+    addEventListener("scroll", () => this.layOut(), { signal, passive: true });
+    addEventListener("resize", () => this.layOut(), { signal });
+    signal.addEventListener("abort", () => this.#keep(0, 0));
+    this.reload();
+  }
+
+  reload() {
+    this.#listing = this.nextListing();
+    this.#pages = new Map();
+    this.#load(0);
+  }
+
+  async #load(page) {
+    const [signal, prefix] = [this.#listing, this.#prefix.value];
+    const query = { prefix, offset: page * PAGE, limit: PAGE };
+    this.#loading = true;
+    try {
+      const { images, total } = await call("GET", inCollection(this.collection.name, "/images"), {
+        query,
+        signal,
+      });
+      if (!this.#pages.size) this.#keep(0, 0);
+      this.#pages.set(
+        page,
+        images.map(({ key }) => key),
+      );
+      if (this.#pages.size > PAGES_KEPT) this.#pages.delete(this.#pages.keys().next().value);
+      this.#total = total;
+      this.#loading = false;
+      fill(this.#title, count(total, "picture"));
+      fill(this.#message, !total && this.#empty(prefix));
+    } catch (error) {
+      if (signal.aborted) return;
+      this.#total = 0;
+      fill(
+        this.#message,
+        failure("The pictures could not be listed", error, () => this.reload()),
+      );
+    }
+    this.layOut();
+  }
+
+  #empty(prefix) {
+    if (prefix)
+      return notice(
+        `No path starts with “${prefix}”`,
+        "Paths start below the collection's folder, and letter case counts.",
+      );
+    const link = h(
+      "a.button.primary",
+      { href: address("collections", { collection: this.collection.name }) },
+      "See its indexing",
+    );
+    return notice("No pictures yet", "They appear here as the collection is indexed.", link);
+  }
+
+  /** Remove the tiles outside a range. */
+  #keep(start, end) {
+    for (const [index, { element, leaving }] of this.#tiles) {
+      if (index >= start && index < end) continue;
+      leaving.abort();
+      element.remove();
+      this.#tiles.delete(index);
+    }
+  }
+
+  layOut() {
+    if (!this.element.offsetParent) return;
+    const columns = columnsOf(this.#grid);
+    const pitch = Number.parseFloat(getComputedStyle(this.#grid).gridAutoRows);
+    const full = Math.ceil(this.#total / columns) * pitch;
+    const height = Math.min(full, TALLEST);
+    setVars(this.#track, { height: `${height}px` });
+    const scrolled = Math.max(0, -this.#track.getBoundingClientRect().top);
+    const top =
+      full > height
+        ? scrolled + (full - height) * Math.min(1, scrolled / (height - innerHeight))
+        : scrolled;
+    const firstRow = Math.max(0, Math.floor(top / pitch) - SPARE_ROWS);
+    const start = firstRow * columns;
+    const end = Math.min(
+      this.#total,
+      (Math.ceil((top + innerHeight) / pitch) + SPARE_ROWS) * columns,
+    );
+    setVars(this.#grid, { top: `${firstRow * pitch - top + scrolled}px` });
+    this.#keep(start, end);
+
+    let previous = null;
+    for (let index = start; index < end; index++) {
+      if (!this.#tiles.has(index)) this.#place(index, previous);
+      previous = this.#tiles.get(index).element;
+    }
+    // What is on screen asks for its picture before the spare rows above it do.
+    const visible = Math.floor(top / pitch) * columns;
+    for (let index = visible; index < end; index++) this.#furnish(index);
+    for (let index = Math.min(visible, end) - 1; index >= start; index--) this.#furnish(index);
+  }
+
+  #place(index, previous) {
+    const element = h("li", {}, h("span.mount"));
+    this.#tiles.set(index, { element, leaving: new AbortController(), key: null });
+    if (previous) previous.after(element);
+    else this.#grid.prepend(element);
+  }
+
+  /** One page loads at a time, so dragging the scroll bar asks only for where it is by then. */
+  #furnish(index) {
+    const [tile, page] = [this.#tiles.get(index), Math.floor(index / PAGE)];
+    if (tile.key) return;
+    if (!this.#pages.has(page) && !this.#loading) this.#load(page);
+    tile.key = this.#pages.get(page)?.[index % PAGE];
+    if (!tile.key) return;
+    const mount = tile.element.firstChild;
+    // The address is made on use, so that it carries the options of that moment.
+    const relink = () => link.setAttribute("href", this.linkTo(tile.key));
+    const link = h(
+      "a.tile",
+      { onfocus: relink, onpointerdown: relink },
+      mount,
+      h("span.caption", {}, pathLabel(tile.key)),
+    );
+    relink();
+    fill(tile.element, link);
+    showThumbnail(mount, this.collection, tile.key, tile.leaving.signal);
+  }
+}

@@ -1,0 +1,53 @@
+// An explanation as an overlay: a veil over what did not match, and a line around each part.
+
+import { svg } from "../dom.js";
+import { blurred, contours } from "./contours.js";
+import { tint } from "./query.js";
+import { isSeen } from "./requests.js";
+
+const SMOOTHING_ROUNDS = 3;
+
+/** The smoothed map, scaled so that its densest place is 1. */
+function density(map, { step, width, height }) {
+  const inside = (index, limit) => Math.min(step, limit - index * step);
+  const perPixel = map.map((row, y) =>
+    row.map((mass, x) => mass / inside(x, width) / inside(y, height)),
+  );
+  const smooth = blurred(perPixel, SMOOTHING_ROUNDS);
+  const peak = Math.max(...smooth.map((row) => Math.max(...row))) || 1;
+  return smooth.map((row) => row.map((value) => value / peak));
+}
+
+function outline(grid) {
+  const point = ([x, y]) => `${x.toFixed(2)} ${y.toFixed(2)}`;
+  return contours(grid, 0.5)
+    .map((loop) => `M${loop.map(point).join("L")}Z`)
+    .join("");
+}
+
+/** A part that the hit seems to lack stays veiled; a dashed line marks the nearest thing to it. */
+export function lights(explanation, parts, coverage) {
+  const grids = explanation.maps.map((map) => density(map, explanation));
+  const seen = grids.filter((_, at) => isSeen(coverage[at]));
+  const lit = grids[0].map((row, y) =>
+    row.map((_, x) => seen.reduce((sum, grid) => sum + grid[y][x], 0)),
+  );
+  const [columns, rows] = [lit[0].length, lit.length];
+  const line = (grid, at) =>
+    svg("path", {
+      class: isSeen(coverage[at]) ? "found" : "nearest",
+      d: outline(grid),
+      vars: tint(parts[at]),
+    });
+  return svg(
+    "svg",
+    {
+      class: "lights",
+      viewBox: `0 0 ${columns} ${rows}`,
+      preserveAspectRatio: "none",
+      "aria-hidden": "true",
+    },
+    svg("path", { class: "veil", d: `M0 0H${columns}V${rows}H0Z${outline(lit)}` }),
+    grids.map(line),
+  );
+}
