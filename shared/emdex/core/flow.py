@@ -2,27 +2,36 @@
 
 import os
 import sys
+import warnings
+from functools import cache
+from typing import Any
 
 import numpy as np
 
+from emdex.core.distances import VERSION_TIE
 from emdex.core.signature import Floats, Signature
 from emdex.core.terms import EmdTerm
 
-# A later version of a part is chosen only if it is nearer by more than rounding can explain.
-VERSION_TIE = 1e-10
+_BACKENDS = {"torch": "PYTORCH", "jax": "JAX", "cupy": "CUPY", "tensorflow": "TENSORFLOW"}
+
+
+@cache
+def _pot() -> Any:
+    for module, switch in _BACKENDS.items():  # POT would import each one that is installed
+        if module not in sys.modules:
+            os.environ.setdefault(f"POT_BACKEND_DISABLE_{switch}", "1")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*invalid escape sequence")  # in one of its docstrings
+        import ot
+    return ot
 
 
 def _transport(supply: Floats, costs: Floats, capacity: Floats) -> tuple[float, Floats]:
     """The least cost for each unit of `supply`, and the flow that has it."""
-    if "ot" not in sys.modules:  # POT would import every array library that is installed
-        for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
-            os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
-    import ot
-
     # One more row, free of cost, fills the capacity that a partial query leaves.
     rows = np.append(supply, max(0.0, capacity.sum() - supply.sum()))
     free = np.vstack([costs, np.zeros(len(capacity))])
-    plan = ot.emd(rows, capacity, free, numItermax=10**8)[:-1]
+    plan = _pot().emd(rows, capacity, free, numItermax=10**8)[:-1]
     return float((plan * costs).sum() / supply.sum()), plan
 
 

@@ -35,7 +35,7 @@ class _ReadOnlyLocator(caching.InTreeCacheLocator):
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = [*caching.CacheImpl._locator_classes, _ReadOnlyLocator]  # noqa: RUF012
+    _locator_classes = [*caching.CacheImpl._locator_classes, _ReadOnlyLocator]
 
 
 class _Cache(caching.FunctionCache):
@@ -65,3 +65,9 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
         return cast(F, dispatcher)
 
     return compiled if function is None else compiled(function)
+
+
+def step(function: F) -> F:
+    """A kernel that only kernels call. It allocates nothing, so it counts no references."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
