@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emdex.errors import InvalidRequest
+from emdex.errors import InvalidRequest, Unavailable
 from emdex_services.cli.options import Data, data_folder
 
 if TYPE_CHECKING:
@@ -48,14 +48,36 @@ def worker(
     concurrency: Annotated[
         int | None, typer.Option(min=1, help="Tasks at once; by default it follows the cores.")
     ] = None,
+    probe: Annotated[
+        bool,
+        typer.Option(
+            "--probe", help="Start nothing; succeed if this host has such a worker ready."
+        ),
+    ] = False,
 ) -> None:
     """Run a worker of the cluster at EMDEX_REDIS_URL."""
     settings = settings_for(None)
     if not settings.redis_url:
         raise InvalidRequest("a worker belongs to a cluster: set EMDEX_REDIS_URL")
+    if probe:
+        _require_worker_here(role, settings)
+        return
     from emdex_workers.worker import run_worker
 
     run_worker("index" if role is Role.INDEX else "query", settings, concurrency)
+
+
+def _require_worker_here(role: Role, settings: "Settings") -> None:
+    import socket
+
+    from emdex_workers.connection import connect
+    from emdex_workers.presence import Presence
+
+    here = socket.gethostname()
+    with connect(settings) as client:
+        hosts = [w.name.rsplit("-", 2)[0] for w in Presence(client).alive() if w.role == role]
+    if here not in hosts:
+        raise Unavailable(f"no {role} worker on {here} is ready")
 
 
 def scheduler(data: Data = None) -> None:

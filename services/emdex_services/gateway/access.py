@@ -21,6 +21,7 @@ Level = Literal["view", "manage"]
 View = TypeVar("View", bound=Callable[..., Response])
 
 ACCESS_PATH = "/access"
+KEY_HEADER = "X-API-Key"
 
 
 class Access(Reply):
@@ -86,7 +87,7 @@ def _digest(key: str) -> bytes:
 
 def _level_of_key(keys: dict[bytes, Level]) -> Level:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    key = token.strip() if scheme.lower() == "bearer" else request.headers.get("X-API-Key")
+    key = token.strip() if scheme.lower() == "bearer" else request.headers.get(KEY_HEADER)
     if not key:
         raise Unauthorized("this gateway needs an API key, sent as `Authorization: Bearer KEY`")
     given = _digest(key)

@@ -1,5 +1,6 @@
 """The routes under /api/v1: one for each operation, and the export and import streams."""
 
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -40,6 +41,7 @@ def install(app: Flask, engine: Engine, admission: Admission) -> None:
     @needs("manage")
     def import_collection() -> Response:
         wanted = ImportCollection.checked(**bodies.each_once(request.args))
+        request.max_content_length = sys.maxsize  # no limit, but a broken upload is then a 400
         allowed = partial(check_source, settings=engine.settings)
         return _respond(engine.restore(wanted, request.stream, allowed), 201)
 

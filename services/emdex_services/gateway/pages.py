@@ -1,12 +1,18 @@
-"""The web page's files, and the headers that keep every response to its own origin."""
+"""The web page, the API's reference, and the headers that keep responses to their own origin."""
 
+import json
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 from flask import Flask, Response, send_from_directory
 
+from emdex_services.gateway import openapi
 from emdex_services.gateway.access import needs
 
-WEB_FOLDER = Path(__file__).parent.parent / "web"
+_WEB = Path(__file__).parent.parent / "web"
+_REFERENCE = Path(__file__).parent / "reference"
+_SWAGGER = str(files("flask_swagger_ui") / "dist")
 
 _POLICY = (
     "default-src 'self'; img-src 'self' blob:; object-src 'none'; base-uri 'none'; "
@@ -22,11 +28,32 @@ _HEADERS = {
 
 
 def install(app: Flask) -> None:
+    document = cache(lambda: json.dumps(openapi.document()))
+
     @app.get("/")
     @app.get("/static/<path:name>")
     @needs(None)
     def page(name: str = "index.html") -> Response:
-        return send_from_directory(WEB_FOLDER, name)
+        return send_from_directory(_WEB, name)
+
+    @app.get("/docs")
+    @app.get("/docs/<name>")
+    @needs(None)
+    def docs(name: str = "index.html") -> Response:
+        response = send_from_directory(_REFERENCE, name)
+        # Swagger UI's style sheet holds its icons.
+        response.headers["Content-Security-Policy"] = _POLICY.replace("blob:", "blob: data:")
+        return response
+
+    @app.get("/docs/swagger/<name>")
+    @needs(None)
+    def swagger(name: str) -> Response:
+        return send_from_directory(_SWAGGER, name)
+
+    @app.get("/openapi.json", endpoint="openapi")
+    @needs("view")
+    def describe() -> Response:
+        return Response(document(), content_type="application/json")
 
     @app.after_request
     def confine(response: Response) -> Response:

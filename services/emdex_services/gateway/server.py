@@ -4,13 +4,17 @@ import errno
 import logging
 import os
 import socket
+import struct
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+from gunicorn.http.errors import ParseException
+from gunicorn.workers.gthread import ThreadWorker
 
 from emdex.engine.engine import Engine
 from emdex.errors import InvalidRequest
@@ -18,17 +22,23 @@ from emdex.settings import Settings
 from emdex_services.engine import open_engine
 from emdex_services.gateway.access import has_keys, is_loopback
 from emdex_services.gateway.app import create_app
+from emdex_services.gateway.failures import BadRequest, Unexpected, error_reply
 from emdex_services.gateway.warming import warm_up
 from emdex_services.scheduler import run_scheduler
 from emdex_workers.logs import log_as_json
 
+log = logging.getLogger(__name__)
+
 SPARE_THREADS = 16  # beyond the queue depth: health checks and job calls go on when it is full
 STOP_SECONDS = 25  # within the 30 s that Kubernetes allows by default
+STALL_SECONDS = 60  # then a caller that neither sends nor reads gives up its thread
 
 
 def run_gateway(folder: Path, settings: Settings, host: str, port: int) -> None:
     """Serve until SIGTERM or Ctrl-C, then exit the process."""
     listener = _listen(host, port, settings)
+    for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):  # connections inherit them
+        listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", STALL_SECONDS, 0))
     open_engine(folder, settings).close()  # a bad folder or setting stops here, in one sentence
     address, port = listener.getsockname()[:2]
     print(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}", flush=True)
@@ -59,6 +69,24 @@ class _JsonLogger(Logger):  # type: ignore[misc]
         self.error_log.setLevel(logging.WARNING)
 
 
+class _Worker(ThreadWorker):  # type: ignore[misc]
+    def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
+        """gunicorn's own answer is HTML, and it logs the faulty line, which may hold a key."""
+        error: BadRequest | Unexpected
+        if isinstance(exc, ParseException):
+            error = BadRequest(f"the request is malformed or too long: {type(exc).__name__}")
+            log.info("%s", error, extra={"client": addr[0]})
+        else:
+            error = Unexpected("the gateway failed: its log says why")
+            log.error("request failed", exc_info=exc)
+        body = error_reply(error).model_dump_json()
+        with suppress(OSError):
+            client.sendall(
+                f"HTTP/1.1 {error.status} Error\r\nContent-Type: application/json\r\n"
+                f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n{body}".encode()
+            )
+
+
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, folder: Path, settings: Settings, listener: int) -> None:
         self._folder, self._settings, self._listener = folder, settings, listener
@@ -72,7 +100,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         for name, value in {
             "bind": f"fd://{self._listener}",
             "workers": 1,
-            "worker_class": "gthread",
+            "worker_class": _Worker,
             "threads": threads,
             "worker_connections": threads + 1000,
             "keepalive": 75,  # longer than a load balancer's 60 s, so that it closes first

@@ -14,7 +14,7 @@ log = logging.getLogger("emdex.gateway")
 
 ID_HEADER = "X-Request-ID"
 _SANE_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
-_POLLED = ("healthz", "readyz", "metrics")
+_ROUTINE = ("healthz", "readyz", "metrics", "page", "docs", "swagger")  # logged if they fail
 
 
 def install(app: Flask, metrics: Metrics) -> None:
@@ -49,7 +49,7 @@ def install(app: Flask, metrics: Metrics) -> None:
 
         @response.call_on_close  # once the caller has the answer
         def record() -> None:
-            if operation not in _POLLED or status != 200:
+            if operation not in _ROUTINE or status >= 400:
                 log.log(logging.WARNING if status >= 500 else logging.INFO, "request", extra=fields)
             clear_contextvars()
 

@@ -1,0 +1,198 @@
+"""Checks of a library or a cluster. Each finding that is not ok says what to do."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Literal
+
+from emdex.api.collection import Collection
+from emdex.api.library import Library
+from emdex.engine.engine import Engine
+from emdex.errors import BadImage, Corrupt, EmdexError, Forbidden, NotFound
+from emdex.schema.collections import CollectionInfo
+from emdex.schema.system import Status
+from emdex.settings import Settings
+from emdex.sources import open_source
+
+if TYPE_CHECKING:
+    import redis
+
+OVERDUE = timedelta(minutes=2)
+_NEARLY = 0.85  # of the memory at which indexing stops
+
+State = Literal["ok", "unchecked", "warning", "fault"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: State
+    detail: str
+    fix: str | None = None
+
+
+def examine(library: Library) -> Iterator[Finding]:
+    engine = library.backend if isinstance(library.backend, Engine) else None
+    try:
+        status = library.status()
+        yield Finding("library", "ok", f"emdex {status.release}, {status.deployment}")
+        if status.deployment == "cluster":
+            yield from _redis(engine)
+            yield from _workers(status)
+        for source in status.sources if engine else ():
+            yield _listable("EMDEX_SOURCES", source, engine)
+        for collection in library.collections():
+            yield from _collection(library, collection, status, engine)
+    except Corrupt as error:
+        yield Finding("library", "fault", str(error), "restore the store, or import your exports")
+    except EmdexError as error:
+        fix = "see that the server runs, and that its address and its key or password are right"
+        yield Finding("library", "fault", str(error), fix)
+
+
+def _redis(engine: Engine | None) -> Iterator[Finding]:
+    if engine is None:
+        fix = "run `emdex doctor` with the cluster's EMDEX_REDIS_URL in place of its URL"
+        yield Finding("redis", "unchecked", "a gateway does not show Redis's settings", fix)
+        return
+    yield from examine_redis(engine.settings)
+
+
+def examine_redis(settings: Settings) -> list[Finding]:
+    from emdex.stores.redis import redis_errors
+    from emdex_workers.connection import connect
+
+    with redis_errors(), connect(settings) as client:
+        return [_durability(client), _eviction(client), _memory(client)]
+
+
+def _durability(client: "redis.Redis") -> Finding:
+    from redis import ResponseError
+
+    check, state = "redis durability", client.info("persistence")
+    fix = "set `appendonly yes` and `appendfsync always` in Redis"
+    if not state.get("aof_enabled"):
+        return Finding(check, "fault", "no append-only file: a restart loses recent work", fix)
+    if state["aof_last_write_status"] != "ok":
+        return Finding(check, "fault", "Redis cannot write its file", "make room on its disk")
+    try:
+        fsync = client.config_get("appendfsync")["appendfsync"]
+    except ResponseError:
+        return Finding(check, "unchecked", "this Redis does not show appendfsync", fix)
+    if fsync != "always":
+        detail = f"appendfsync is {fsync}: a power cut loses the last writes"
+        return Finding(check, "warning", detail, fix)
+    return Finding(check, "ok", "every write reaches the disk")
+
+
+def _eviction(client: "redis.Redis") -> Finding:
+    check, policy = "redis eviction", client.info("memory")["maxmemory_policy"]
+    if policy == "noeviction":
+        return Finding(check, "ok", "nothing is evicted")
+    detail = f"the policy is {policy}: a full Redis drops data"
+    state: State = "fault" if policy.startswith("allkeys") else "warning"  # signatures never expire
+    return Finding(check, state, detail, "set `maxmemory-policy noeviction` in Redis")
+
+
+def _memory(client: "redis.Redis") -> Finding:
+    from emdex.stores.redis import FULL_AT
+
+    check, memory = "redis memory", client.info("memory")
+    if not memory["maxmemory"]:
+        detail = f"{memory['used_memory_human']} used, with no limit"
+        fix = "set `maxmemory`, so that indexing stops before the system kills Redis"
+        return Finding(check, "warning", detail, fix)
+    detail = f"{memory['used_memory_human']} of {memory['maxmemory_human']} used"
+    share = memory["used_memory"] / memory["maxmemory"]
+    if share < _NEARLY * FULL_AT:
+        return Finding(check, "ok", detail)
+    return Finding(
+        check,
+        "warning" if share < FULL_AT else "fault",
+        f"{detail}; indexing stops at {FULL_AT:.0%}",
+        "raise `maxmemory`, or delete a collection",
+    )
+
+
+def _workers(status: Status) -> Iterator[Finding]:
+    for role in ("index", "query"):
+        if count := sum(worker.role == role for worker in status.workers):
+            yield Finding(f"{role} workers", "ok", f"{count} running")
+        else:
+            fix = f"start one with `emdex worker --role {role}`"
+            yield Finding(f"{role} workers", "fault", "none is running", fix)
+
+
+def _collection(
+    library: Library, collection: Collection, status: Status, engine: Engine | None
+) -> Iterator[Finding]:
+    info = collection.info()
+    yield (checksums := _checksums(collection))
+    readable = checksums.state != "fault" and any(w.role == "query" for w in status.workers)
+    if info.images and readable:
+        yield _readable(collection, info)
+    else:
+        yield _listable(f"{info.name}: source", info.settings.source, engine)
+    yield _freshness(library, info)
+    if info.schedule:
+        check, due = f"{info.name}: schedule", f"{info.schedule.next_run:%Y-%m-%d %H:%M %Z}"
+        if datetime.now(UTC) - info.schedule.next_run < OVERDUE:
+            yield Finding(check, "ok", f"next run at {due}")
+        else:
+            firing = "scheduler" if status.deployment == "cluster" else "serve"
+            yield Finding(check, "fault", f"overdue since {due}", f"keep `emdex {firing}` running")
+
+
+def _checksums(collection: Collection) -> Finding:
+    check = f"{collection.name}: checksums"
+    try:
+        faults = collection.verify()
+    except Forbidden as error:
+        return Finding(check, "unchecked", str(error))
+    if not faults:
+        return Finding(check, "ok", "all match")
+    fix = "delete the collection, then import an export of it or index it anew"
+    return Finding(check, "fault", f"{len(faults)} damaged; {faults[0]}", fix)
+
+
+_MEND_SOURCE = "mount it, or mend its address or the S3 settings, wherever a worker runs"
+
+
+def _listable(check: str, source: str, engine: Engine | None) -> Finding:
+    if engine is None:
+        return Finding(check, "unchecked", "it takes an indexed image and a query worker to tell")
+    try:
+        open_source(source, engine.settings).check()
+    except EmdexError as error:
+        return Finding(check, "fault", str(error), _MEND_SOURCE)
+    return Finding(check, "ok", f"{source} can be listed")
+
+
+def _readable(collection: Collection, info: CollectionInfo) -> Finding:
+    """Through a worker, since this machine need not see what the workers do."""
+    check = f"{info.name}: source"
+    try:
+        # Of a size that is unlikely to be in the gateway's cache.
+        collection.thumbnail(next(collection.images()).key, side=random.randrange(16, 256))
+    except (NotFound, BadImage) as error:
+        return Finding(check, "warning", str(error), f'run `emdex index "{info.name}"`')
+    except EmdexError as error:
+        return Finding(check, "fault", str(error), _MEND_SOURCE)
+    return Finding(check, "ok", f"{info.settings.source} can be read")
+
+
+def _freshness(library: Library, info: CollectionInfo) -> Finding:
+    check, fix = f"{info.name}: index", f'run `emdex index "{info.name}"`'
+    if info.job:
+        return Finding(check, "ok", f"job {info.job} is under way")
+    last = next((job for job in library.jobs(info.name) if job.kind == "index"), None)
+    if last and last.state == "failed":
+        return Finding(check, "fault", f"the last job failed: {last.error}", f"mend that and {fix}")
+    if info.needs_rebuild:
+        return Finding(check, "warning", "it was made with other settings or method versions", fix)
+    if info.last_indexed is None:
+        return Finding(check, "warning", "it has never been indexed", fix)
+    return Finding(
+        check, "ok", f"{info.images:,} images as of {info.last_indexed:%Y-%m-%d %H:%M %Z}"
+    )
