@@ -1,0 +1,160 @@
+"""An evaluation from start to end: draw queries, search, score, fit a fusion."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from pydantic import Field
+
+from emdex.api.collection import Collection
+from emdex.api.part import Part
+from emdex.errors import Conflict, InvalidRequest
+from emdex.evaluation.classes import Classes
+from emdex.evaluation.fusion import Pool, Ranking, best_weights
+from emdex.evaluation.metrics import Outcome, Scorer
+from emdex.evaluation.report import Evaluation, Fit, method_text
+from emdex.limits import MAX_K
+from emdex.schema.base import Request
+
+Method = str | Mapping[str, float]
+Progress = Callable[[int, int], None]
+
+MAX_DEPTH = MAX_K - 1  # the query takes one place among its own hits
+_DEFAULT_DEPTH = 1_000
+_MOST_FITTED = 150  # ample for a few weights, and it bounds the distances held in memory
+
+
+class _Options(Request):
+    methods: list[str | dict[str, float]] = Field(max_length=50)
+    cutoff: int = Field(ge=1, le=MAX_DEPTH)
+    queries: int = Field(ge=1)
+    depth: int | None = Field(ge=1, le=MAX_DEPTH)
+    seed: int
+
+
+@dataclass
+class _Ranker:
+    """Searches one version of a collection, and counts the searches."""
+
+    collection: Collection
+    version: int
+    depth: int
+    progress: Progress | None
+    total: int
+    done: int = 0
+
+    def __call__(self, query: str, method: Method) -> Ranking:
+        # With a weight of 1, a method's distances come divided as they are in a fusion.
+        weights = {method: 1.0} if isinstance(method, str) else method
+        hits = self.collection.search(Part(key=query), k=self.depth + 1, method=weights)
+        if hits.version != self.version:
+            raise Conflict(
+                f"the index of {self.collection.name!r} changed during the evaluation: "
+                "run it again once indexing has ended"
+            )
+        self.done += 1
+        if self.progress:
+            self.progress(self.done, self.total)
+        # Among exact copies the query need not come first, nor at all.
+        return dict(islice(((h.key, h.distance) for h in hits if h.key != query), self.depth))
+
+
+def evaluate(
+    collection: Collection,
+    methods: Method | Sequence[Method] = (),
+    *,
+    cutoff: int = 10,
+    queries: int = 300,
+    depth: int | None = None,
+    fit: bool = False,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Have stored images ask for the others in their folder, and score each method's answers.
+
+    A method is a name or `{name: weight}`; by default, all that are indexed. At most `queries`
+    images ask, drawn from every class by `seed`. Precision and recall count the first `cutoff`
+    hits, and average precision the first `depth` (1,000 by default). With `fit`, some of the
+    queries choose fusion weights and the others score them. `progress` is called with the number
+    of searches done and the number in all.
+    """
+    listed = [methods] if isinstance(methods, str | Mapping) else methods
+    asked = _Options.checked(methods=listed, cutoff=cutoff, queries=queries, depth=depth, seed=seed)
+    if asked.depth and asked.depth < asked.cutoff:
+        raise InvalidRequest(f"a depth of {depth} does not reach the cutoff of {cutoff}")
+    info = collection.info()
+    classes = Classes.of(image.key for image in collection.images())
+    depth = min(asked.depth or max(asked.cutoff, _DEFAULT_DEPTH), classes.images - 1)
+    cutoff = min(asked.cutoff, depth)
+    sample = classes.sample(asked.queries, asked.seed)
+
+    chosen = asked.methods or info.indexed_methods
+    names = _fusable(chosen, sample) if fit else []
+    compared: dict[str, Method] = {method_text(m): m for m in [*chosen, *names]}
+    fitted = set(sample[1 :: max(2, math.ceil(len(sample) / _MOST_FITTED))] if fit else ())
+    searches = len(sample) * len(compared) + fit * (len(sample) - len(fitted))
+    rank = _Ranker(collection, info.version, depth, progress, searches)
+    scorer = Scorer(classes, cutoff, depth)
+
+    outcomes: dict[str, list[Outcome]] = {text: [] for text in compared}
+    pools = []
+    for query in sample:
+        rankings = {text: rank(query, method) for text, method in compared.items()}
+        for text, ranking in rankings.items():
+            outcomes[text].append(scorer.outcome(query, list(ranking)))
+        if query in fitted:
+            pools.append(Pool.of(query, [rankings[name] for name in names]))
+
+    fusion = None
+    if fit:
+        weights = {n: w for n, w in zip(names, best_weights(pools, classes), strict=True) if w}
+        held_out = {name: [o for o in outcomes[name] if o.query not in fitted] for name in names}
+        fusion = _score_fusion(weights, len(fitted), held_out, rank, scorer)
+    return Evaluation(
+        collection=collection.name,
+        version=info.version,
+        images=classes.images,
+        classes=len(classes.members),
+        unclassified=classes.images - classes.classified,
+        queries=len(sample),
+        seed=asked.seed,
+        cutoff=cutoff,
+        depth=depth,
+        methods=[scorer.score(text, found) for text, found in outcomes.items()],
+        fit=fusion,
+    )
+
+
+def _fusable(methods: Sequence[Method], sample: Sequence[str]) -> list[str]:
+    """Every method that is named, alone or in a fusion, in the order in which a search sums."""
+    names = sorted({name for m in methods for name in ([m] if isinstance(m, str) else m)})
+    if len(names) < 2:
+        raise InvalidRequest("fitting weights takes two methods or more: index and name several")
+    if len(sample) < 2:
+        raise InvalidRequest("fitting weights takes two queries or more")
+    return names
+
+
+def _score_fusion(
+    weights: dict[str, float],
+    fitted_queries: int,
+    held_out: Mapping[str, Sequence[Outcome]],
+    rank: _Ranker,
+    scorer: Scorer,
+) -> Fit:
+    """By real searches, so the figures are exact even where the fit saw only bounds."""
+    alone = [scorer.score(name, outcomes) for name, outcomes in held_out.items()]
+    best = max(alone, key=lambda score: score.mean_average_precision)
+    rival = held_out[best.method]
+    fused = [scorer.outcome(o.query, list(rank(o.query, weights))) for o in rival]
+    fusion = scorer.score(method_text(weights), fused)
+    gains = [a.average_precision - b.average_precision for a, b in zip(fused, rival, strict=True)]
+    return Fit(
+        weights=weights,
+        fitted_queries=fitted_queries,
+        fusion=fusion,
+        alone=alone,
+        gain=fusion.mean_average_precision - best.mean_average_precision,
+        gain_margin=scorer.margin([o.query for o in rival], gains),
+    )
