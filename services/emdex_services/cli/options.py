@@ -1,15 +1,22 @@
 """The options that say which library a command works on, and how it prints."""
 
 import os
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from emdex.errors import InvalidRequest, NotFound
 
 if TYPE_CHECKING:
+    from emdex.api.collection import Collection
     from emdex.api.library import Library
+
+T = TypeVar("T")
 
 DEFAULT_FOLDER = "emdex-data"
 
@@ -31,6 +38,13 @@ Url = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Csv = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE", help="Save as CSV; - prints it.")
+]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The collection.")]
+NoWait = Annotated[
+    bool, typer.Option("--no-wait", help="Leave the job to the gateway or cluster, and exit.")
+]
 
 
 class NoLibrary(NotFound):
@@ -80,3 +94,40 @@ def open_library(data: Path | None, url: str | None, *, create: bool = False) ->
             "or name another with --data or --url"
         )
     return library.open(folder)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the library is."""
+
+    data: Data = None
+    url: Url = None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether jobs run in this process, and so stop with it."""
+        return not gateway_url(self.data, self.url) and not names_cluster(self.data)
+
+    def open(self, *, create: bool = False) -> "Library":
+        return open_library(self.data, self.url, create=create)
+
+    @contextmanager
+    def collection(self, name: str) -> Iterator["Collection"]:
+        from emdex.api.collection import Collection
+
+        with self.open() as library:
+            yield Collection(library, name)  # the first call on it finds out whether it exists
+
+    def listed(self, listing: Callable[["Library"], list[T]]) -> list[T]:
+        """Nothing, where there is no library yet."""
+        try:
+            library = self.open()
+        except NoLibrary:
+            return []
+        with library:
+            return listing(library)
+
+    def command(self, *words: str) -> str:
+        """A command to suggest, which reaches the same library."""
+        given = ["--data", str(self.data)] if self.data else ["--url", self.url] if self.url else []
+        return shlex.join(["emdex", *words, *given])

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import copy
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsIndex, overload
 
 from emdex.schema.collections import Fields
 from emdex.schema.search import ExplainReply, HitData
+from emdex.tables.writing import Cell, write_csv
 
 if TYPE_CHECKING:
     from emdex.api.collection import Collection
+    from emdex.api.part import Part
     from emdex.core.signature import Floats
+
+SHEET_HITS = 200
+NOTEBOOK_HITS = 48
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,59 @@ class Hits(list[Hit]):
         self.collection = collection
         self.version = version
 
+    @overload
+    def __getitem__(self, at: SupportsIndex) -> Hit: ...
+    @overload
+    def __getitem__(self, at: slice) -> Hits: ...
+    def __getitem__(self, at: SupportsIndex | slice) -> Hit | Hits:
+        """A slice can be shown and saved like the whole."""
+        if not isinstance(at, slice):
+            return super().__getitem__(at)
+        some = copy.copy(self)
+        some[:] = super().__getitem__(at)
+        return some
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Key, distance, coverage and metadata, for a spreadsheet."""
+        write_csv(path, *hit_table(self))
+
+    def save(self, path: str | os.PathLike[str], query: Sequence[Part] = ()) -> None:
+        """A contact sheet of the first 200 hits, after the parts of `query` if they are given."""
+        from emdex.display.captioning import hit_tiles, part_tile
+        from emdex.display.sheet import contact_sheet, save_picture
+
+        side = 300
+        tiles = [part_tile(self.collection, part, n, side) for n, part in enumerate(query)]
+        tiles += hit_tiles(self[:SHEET_HITS], side)
+        columns = 4 if len(tiles) <= 12 else 5
+        save_picture(contact_sheet(tiles, self._heading(SHEET_HITS), side, columns), path)
+
+    def _heading(self, shown: int) -> str:
+        first = f"The first {shown} of " if len(self) > shown else ""
+        hits = "hit" if len(self) == 1 else "hits"
+        return f"{first}{len(self):,} {hits} in {self.collection.name}"
+
+    def _repr_html_(self) -> str:
+        from emdex.display.captioning import hit_tiles
+        from emdex.display.notebook import gallery
+
+        side = 200
+        return gallery(hit_tiles(self[:NOTEBOOK_HITS], side), self._heading(NOTEBOOK_HITS), side)
+
+
+def hit_table(hits: Sequence[Hit]) -> tuple[list[str], list[list[Cell]]]:
+    """A header and a row a hit. A metadata field named like another column gets a prefix."""
+    parts = max((len(hit.coverage or ()) for hit in hits), default=0)
+    shares = ["coverage"] if parts == 1 else [f"coverage {n + 1}" for n in range(parts)]
+    own = ["key", "distance", *shares]
+    fields = list(dict.fromkeys(name for hit in hits for name in hit.metadata))
+    rows: list[list[Cell]] = []
+    for hit in hits:
+        coverage: Sequence[Cell] = hit.coverage or ()
+        blanks = [None] * (parts - len(coverage))
+        rows.append([hit.key, hit.distance, *coverage, *blanks, *map(hit.metadata.get, fields)])
+    return own + [f"metadata {name}" if name in own else name for name in fields], rows
+
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
@@ -51,3 +111,21 @@ class Explanation:
         areas = np.outer(np.bincount(rows), np.bincount(columns))
         maps = [(np.array(cells) / areas)[rows][:, columns] for cells in reply.maps]
         return cls(key, reply.distance, maps, collection)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """The picture, and beside it for each part the areas that it matched, lit."""
+        from emdex.display.captioning import explanation_tiles
+        from emdex.display.sheet import contact_sheet, save_picture
+
+        side = 640
+        save_picture(contact_sheet(explanation_tiles(self, side), self._heading(), side, 3), path)
+
+    def _heading(self) -> str:
+        return f"Distance {self.distance:.3f}"
+
+    def _repr_html_(self) -> str:
+        from emdex.display.captioning import explanation_tiles
+        from emdex.display.notebook import gallery
+
+        side = 400
+        return gallery(explanation_tiles(self, side), self._heading(), side)

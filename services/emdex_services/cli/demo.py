@@ -1,0 +1,82 @@
+"""`demo`: a first search, with nothing to download or set up."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from emdex.errors import InvalidRequest, NotFound
+from emdex_services.cli.hits import show_hits
+from emdex_services.cli.options import Json, Place
+from emdex_services.cli.output import print_line, say
+from emdex_services.cli.progress import exit_unless_succeeded, follow
+
+NAME = "demo"
+_FRACTION, _HITS = 0.2, 11
+
+
+def program() -> str:
+    """How to type `emdex` in the user's shell, where a virtual environment may not be active."""
+    script = Path(sys.executable).with_name("emdex")
+    found = shutil.which("emdex")
+    if not script.exists() or (found and script.samefile(found)):
+        return "emdex"
+    return shlex.quote(
+        str(script.relative_to(Path.cwd()) if Path.cwd() in script.parents[1:] else script)
+    )
+
+
+def demo(
+    data: Annotated[
+        Path, Option(metavar="FOLDER", help="Where its pictures and its index go.")
+    ] = Path("emdex-demo"),
+    as_json: Json = False,
+) -> None:
+    """Build a small collection and search it."""
+    from emdex.api.part import Part
+    from emdex_services.demo import QUERY_BOX, WANTED, make_demo
+
+    place, tell = Place(data), say if as_json else print_line
+    folder = data.expanduser() / NAME
+    with place.open(create=True) as library:
+        say(f"Composing pictures of brick, grass and gravel in {folder}")
+        try:
+            made = make_demo(folder)
+        except OSError as error:
+            raise InvalidRequest(f"cannot write in {folder}: {error.strerror or error}") from None
+        try:
+            collection = library.collection(NAME)
+        except NotFound:
+            collection = library.create_collection(NAME, made.pictures)
+        if Path(collection.info().settings.source).parts[-2:] != made.pictures.parts[-2:]:
+            raise InvalidRequest(
+                f"{data} has a collection of yours called {NAME}: give another --data"
+            )
+        say("Indexing and searching. The very first run also compiles, for up to a minute.")
+        job = collection.update(source=made.pictures).index()  # the folder may have been moved
+        follow(job, place)
+        exit_unless_succeeded(job.info)
+        collection.set_metadata(made.metadata)
+
+        part = Part(made.query, box=QUERY_BOX, fraction=_FRACTION)
+        hits = collection.search(part, k=_HITS, coverage=True)
+        box = ",".join(map(str, QUERY_BOX))
+        search = place.command(
+            *("search", NAME, str(made.query), "--box", box, "--fraction", str(_FRACTION)),
+            *("-k", str(_HITS), "--coverage"),
+        )
+        tell("")
+        tell(f"Which of {len(collection)} pictures are at least {_FRACTION:.0%} {WANTED}?")
+        tell(f"  {search.replace('emdex', program(), 1)}")
+        tell("")
+        show_hits(hits, as_json=as_json)
+        sheet = folder / "hits.png"
+        hits.save(sheet, [part])
+    tell("")
+    tell("Coverage is estimated from the pixels; red_brick is the percentage really laid.")
+    tell(f"The query and its hits, as pictures: {sheet}")
+    tell("To draw boxes of your own in a browser:")
+    tell(f"  {place.command('serve').replace('emdex', program(), 1)}")

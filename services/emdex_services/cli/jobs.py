@@ -1,0 +1,165 @@
+"""`jobs`: listing, following and cancelling them, and reading what they found."""
+
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from emdex.errors import InvalidRequest
+from emdex_services.cli.groups import grouped, listing_group
+from emdex_services.cli.hits import show_results
+from emdex_services.cli.options import Csv, Json, Place
+from emdex_services.cli.output import (
+    counted,
+    is_stream,
+    print_fields,
+    print_json,
+    print_line,
+    print_table,
+    save_csv,
+    say,
+)
+from emdex_services.cli.progress import exit_unless_succeeded, follow, pace
+
+if TYPE_CHECKING:
+    from emdex.api.job import Job
+    from emdex.schema.jobs import JobInfo
+
+JobId = Annotated[str, Argument(metavar="JOB", help="The job's id.")]
+_COUNTS = ("added", "updated", "removed", "unchanged", "skipped", "failed")
+_FAILURES_SHOWN = 20
+
+
+def _counts(job: "JobInfo") -> str:
+    if job.kind == "query":
+        failed = f", {job.failed:,} failed" if job.failed else ""
+        return counted(job.done, "search", "searches") + failed
+    counts = [f"{count:,} {name}" for name in _COUNTS if (count := getattr(job, name))]
+    return ", ".join(counts) or "no images"
+
+
+def _remark(job: "JobInfo") -> str:
+    return job.error or job.notice or (_counts(job) if job.ended else pace(job))
+
+
+def _print_whole(job: "Job") -> None:
+    print_json({**job.info.model_dump(mode="json"), "failures": job.failures})
+
+
+def show_submitted(job: "Job", place: Place, as_json: bool) -> None:
+    if as_json:
+        _print_whole(job)
+    else:
+        print_line(job.info.id)
+    if job.info.notice:
+        say(f"Job {job.info.id}: {job.info.notice}")
+    say(f"To follow it: {place.command('jobs', 'wait', job.info.id)}")
+
+
+def show_ended(job: "Job", place: Place, as_json: bool) -> None:
+    """Its counts and first failures. The command fails unless the job succeeded."""
+    info = job.info
+    if as_json:
+        _print_whole(job)
+    elif info.state == "succeeded" or info.done:
+        seconds = ((info.ended or info.created) - (info.started or info.created)).total_seconds()
+        print_line(f"{info.collection}: {_counts(info)} in {seconds:,.1f} s")
+        for failure in islice(job.iter_failures(), _FAILURES_SHOWN):
+            print_line(f"  {failure.key}: {failure.reason}")
+        if info.kind == "query":
+            say(f"For the hits: {place.command('jobs', 'results', info.id)}")
+        elif info.failed > _FAILURES_SHOWN:
+            say(f"For all {info.failed:,}: {place.command('jobs', 'failures', info.id)}")
+    exit_unless_succeeded(info)
+
+
+@grouped
+def _list(
+    place: Place,
+    collection: Annotated[str | None, Option(metavar="NAME", help="Only its jobs.")] = None,
+    limit: Annotated[int, Option(metavar="N", min=1, max=10**9, help="At most so many.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List jobs, newest first."""
+    jobs = place.listed(lambda library: [j.info for j in islice(library.jobs(collection), limit)])
+    if as_json:
+        print_json(jobs)
+    elif jobs:
+        print_table(
+            ["job", "kind", "collection", "state", "created", ""],
+            ([j.id, j.kind, j.collection, j.state, j.created, _remark(j)] for j in jobs),
+        )
+    else:
+        say("No jobs.")
+
+
+app = listing_group(_list, "List, follow and cancel jobs.")
+
+
+@app.command()
+@grouped
+def show(job_id: JobId, place: Place, as_json: Json = False) -> None:
+    """Show a job's state and counts."""
+    with place.open() as library:
+        job = library.job(job_id)
+        if as_json:
+            return _print_whole(job)
+    names = ("id", "kind", "collection", "state", "error", "notice", "created", "started", "ended")
+    progress = None if job.info.total is None else pace(job.info)
+    fields = [(name, getattr(job.info, name)) for name in names]
+    return print_fields([*fields, ("progress", progress), ("counts", _counts(job.info))])
+
+
+@app.command()
+@grouped
+def wait(job_id: JobId, place: Place, as_json: Json = False) -> None:
+    """Follow a job to its end."""
+    with place.open() as library:
+        job = library.job(job_id)
+        follow(job, place, own=False)
+        show_ended(job, place, as_json)
+
+
+@app.command()
+@grouped
+def cancel(job_id: JobId, place: Place, as_json: Json = False) -> None:
+    """Stop a job. What it has indexed stays."""
+    with place.open() as library:
+        job = library.job(job_id).cancel()
+        if as_json:
+            _print_whole(job)
+        else:
+            state = "is cancelled" if job.state == "cancelled" else f"had already {job.state}"
+            print_line(f"Job {job_id} {state}: {_counts(job.info)}")
+
+
+@app.command()
+@grouped
+def failures(job_id: JobId, place: Place, csv: Csv = None, as_json: Json = False) -> None:
+    """List the files that an index job could not read."""
+    with place.open() as library:
+        job = library.job(job_id)
+        if job.info.kind != "index":
+            raise InvalidRequest(f"job {job_id} ran searches: see `emdex jobs results`")
+        found = job.failures
+    rows = [(failure.key, failure.reason) for failure in found]
+    if csv:
+        save_csv(csv, ["key", "reason"], rows)
+    if as_json and not is_stream(csv):
+        print_json(found)
+    elif not csv:
+        print_table(["key", "reason"], rows)
+
+
+@app.command()
+@grouped
+def results(job_id: JobId, place: Place, csv: Csv = None, as_json: Json = False) -> None:
+    """List the hits of a batch of searches, which are numbered from 1."""
+    with place.open() as library:
+        job = library.job(job_id)
+        found = list(enumerate(job.results(), 1))
+    if job.info.state != "succeeded":
+        say(
+            f"Job {job_id} is {job.info.state}: these are {len(found)} of {job.info.total} results."
+        )
+    show_results(found, as_json, csv)

@@ -1,0 +1,150 @@
+"""The options that describe a search: its parts, how they match, filters and ranking."""
+
+import sys
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from emdex.errors import InvalidRequest
+from emdex_services.cli import notation
+
+if TYPE_CHECKING:
+    from emdex.api.collection import Collection
+    from emdex.api.part import Part
+
+_STORED = "key:"
+_NONE = "-"
+
+
+@dataclass(frozen=True)
+class Parts:
+    images: Annotated[
+        list[str] | None,
+        Argument(metavar="IMAGE...", help="A file, key:KEY for a stored image, or - for stdin."),
+    ] = None
+    key: Annotated[
+        list[str] | None, Option("--key", metavar="KEY", help="A stored image, in place of IMAGE.")
+    ] = None
+    box: Annotated[
+        list[str] | None, Option(metavar="X,Y,W,H", help="Only this area, in pixels from top left.")
+    ] = None
+    mask: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Only where this picture is not black.")
+    ] = None
+    fraction: Annotated[
+        list[str] | None,
+        Option(metavar="SHARE", help="How much of an image should show it: 0.2 or 20%."),
+    ] = None
+
+    @property
+    def pictures(self) -> list[str]:
+        if self.images and self.key:
+            # Their order among each other, which boxes and fractions follow, would be lost.
+            raise InvalidRequest(f"beside files, write a stored image as {_STORED}KEY, not --key")
+        if not self.images and not self.key:
+            raise InvalidRequest("name a picture to look for, or a stored image with --key")
+        return self.images or [_STORED + key for key in self.key or ()]
+
+    def build(self, *, repeat: bool = False) -> list["Part"]:
+        """Each option is given once a part, in order. One picture may serve all parts, and with
+        `repeat` so may one box, mask or fraction."""
+        from emdex.api.part import Part
+
+        pictures = self.pictures
+        if len(pictures) == 1:
+            pictures = pictures * max(1, len(self.box or ()), len(self.mask or ()))
+
+        def each(option: str, values: list[str] | None) -> list[str | None]:
+            if not values or (repeat and len(values) == 1):
+                values = (values or [_NONE]) * len(pictures)
+            if len(values) != len(pictures):
+                raise InvalidRequest(
+                    f"give {option} once for each part ({len(pictures)}, not {len(values)}), "
+                    f"with {_NONE} for a part that has none"
+                )
+            return [None if value == _NONE else value for value in values]
+
+        piped = sys.stdin.buffer.read() if _NONE in pictures else None
+        origins: list[dict[str, Any]] = [
+            {"key": name.removeprefix(_STORED)}
+            if name.startswith(_STORED)
+            else {"image": piped if name == _NONE else name}
+            for name in pictures
+        ]
+        return [
+            Part(
+                **origin,
+                box=None if box is None else notation.numbers(box, "--box", "X,Y,W,H"),
+                mask=mask,
+                fraction=None if fraction is None else notation.share(fraction, "--fraction"),
+            )
+            for origin, box, mask, fraction in zip(
+                origins,
+                each("--box", self.box),
+                each("--mask", self.mask),
+                each("--fraction", self.fraction),
+                strict=True,
+            )
+        ]
+
+    def only(self) -> "Part":
+        first, *others = self.build()
+        if others:
+            raise InvalidRequest(f"this command takes one part, not {1 + len(others)}")
+        return first
+
+
+@dataclass(frozen=True)
+class Matching:
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="The collection's first unless given; or haar=0.5,moments=0.5."
+        ),
+    ] = None
+    colour: Annotated[
+        float | None,
+        Option("--colour", "--color", metavar="WEIGHT", help="0 ignores colour; 1 unless given."),
+    ] = None
+    any_rotation: Annotated[bool, Option("--any-rotation", help="At any angle.")] = False
+    any_scale: Annotated[bool, Option("--any-scale", help="Enlarged or shrunk.")] = False
+    any_camera: Annotated[
+        bool, Option("--any-camera", help="Discount brightness, colour cast and sharpness.")
+    ] = False
+
+    def options(self) -> dict[str, Any]:
+        method = notation.method_choice(",".join(self.method)) if self.method else None
+        return {**asdict(self), "method": method}
+
+
+@dataclass(frozen=True)
+class Filters:
+    prefix: Annotated[str | None, Option(metavar="TEXT", help="Only keys that start so.")] = None
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="CONDITION", help="On metadata: lot=3, lot=3,4 or width=10..20."),
+    ] = None
+
+    def options(self, collection: "Collection") -> dict[str, Any]:
+        where = notation.conditions(self.where, collection.info().fields) if self.where else None
+        return {"prefix": self.prefix, "where": where}
+
+
+@dataclass(frozen=True)
+class Ranking:
+    k: Annotated[int, Option("-k", metavar="N", help="How many hits.")] = 10
+    offset: Annotated[int, Option(metavar="N", help="Pass over the nearest N.")] = 0
+    max_distance: Annotated[
+        float | None, Option(metavar="DISTANCE", help="No hits beyond this, from 0 to 1.")
+    ] = None
+    group_by: Annotated[
+        str | None, Option(metavar="FIELD", help="Only the best image for each value of it.")
+    ] = None
+    coverage: Annotated[
+        bool, Option("--coverage", help="Estimate how much of each hit shows each part.")
+    ] = False
+
+    def options(self, collection: "Collection") -> dict[str, Any]:
+        field = self.group_by and notation.field_named(self.group_by, collection.info().fields)
+        return {**asdict(self), "group_by": field}

@@ -1,0 +1,166 @@
+"""Questions about a texture: `search`, `batch`, `explain`, `coverage` and `signature`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from emdex.errors import InvalidRequest
+from emdex_services.cli import notation
+from emdex_services.cli.groups import grouped
+from emdex_services.cli.hits import show_hits, show_results
+from emdex_services.cli.jobs import show_submitted
+from emdex_services.cli.options import Csv, Json, Name, NoWait, Place
+from emdex_services.cli.output import is_stream, print_json, print_line, print_table, save_csv, say
+from emdex_services.cli.progress import check_no_wait, exit_unless_succeeded, follow
+from emdex_services.cli.query import Filters, Matching, Parts, Ranking
+
+
+def _spare_the_query(target: Path | None, parts: Parts) -> None:
+    read = map(Path, [*parts.pictures, *(parts.mask or ())])
+    if target and target.exists() and any(p.exists() and p.samefile(target) for p in read):
+        raise InvalidRequest(f"{target} is a picture of the query: save under another name")
+
+
+@grouped
+def search(
+    name: Name,
+    parts: Parts,
+    ranking: Ranking,
+    matching: Matching,
+    filters: Filters,
+    place: Place,
+    sheet: Annotated[Path | None, Option(metavar="FILE", help="Save a contact sheet.")] = None,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Find the images that contain a texture.
+
+    For several parts, name several pictures or give several boxes on one, and a --fraction for
+    each in the same order.
+
+    \b
+      emdex search rugs room.jpg --box 40,60,200,120 --fraction 0.2 -k 12
+      emdex search rugs a.jpg b.jpg --fraction 10% --fraction 10%
+    """
+    wanted = parts.build()
+    _spare_the_query(sheet, parts)
+    _spare_the_query(csv, parts)
+    with place.collection(name) as collection:
+        options = matching.options() | filters.options(collection) | ranking.options(collection)
+        hits = collection.search(*wanted, **options)
+        show_hits(hits, first=ranking.offset + 1, as_json=as_json, csv=csv)
+        if sheet:
+            hits.save(sheet, wanted)
+            say(f"Saved {sheet}")
+
+
+@grouped
+def batch(
+    name: Name,
+    parts: Parts,
+    ranking: Ranking,
+    matching: Matching,
+    filters: Filters,
+    place: Place,
+    no_wait: NoWait = False,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Search for each of many pictures, as one job.
+
+    A --box, --mask or --fraction that is given once holds for all of them.
+    """
+    check_no_wait(no_wait, place)
+    if no_wait and csv:
+        raise InvalidRequest("with --no-wait, give --csv later to `emdex jobs results`")
+    wanted = parts.build(repeat=True)
+    _spare_the_query(csv, parts)
+    with place.collection(name) as collection:
+        options = matching.options() | filters.options(collection) | ranking.options(collection)
+        job = collection.submit_searches(wanted, **options)
+        if no_wait:
+            return show_submitted(job, place, as_json)
+        follow(job, place)
+        exit_unless_succeeded(job.info)
+        labels = parts.pictures if len(parts.pictures) > 1 else range(1, len(wanted) + 1)
+        return show_results(list(zip(labels, job.results(), strict=True)), as_json, csv)
+
+
+@grouped
+def explain(
+    name: Name,
+    hit: Annotated[str, Argument(metavar="KEY", help="The stored image to look in.")],
+    parts: Parts,
+    matching: Matching,
+    place: Place,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="The picture to save.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the distance and the maps.")] = False,
+) -> None:
+    """Show where in an image the query matched."""
+    if not out and not as_json:
+        raise InvalidRequest("name the picture to save, as in --out where.png, or give --json")
+    wanted = parts.build()
+    _spare_the_query(out, parts)
+    with place.collection(name) as collection:
+        explanation = collection.explain(hit, *wanted, **matching.options())
+        if as_json:
+            maps = [heat.round(10).tolist() for heat in explanation.maps]
+            print_json({"key": hit, "distance": explanation.distance, "maps": maps})
+        else:
+            print_line(f"{hit}: distance {explanation.distance:.4f}")
+        if out:
+            explanation.save(out)
+            say(f"Saved {out}")
+
+
+@grouped
+def coverage(
+    name: Name,
+    parts: Parts,
+    matching: Matching,
+    filters: Filters,
+    place: Place,
+    tolerance: Annotated[
+        float | None, Option(metavar="DISTANCE", help="How unlike still counts, from 0 to 1.")
+    ] = None,
+    at_least: Annotated[
+        str, Option(metavar="SHARE", help="Only images with this much: 0.2 or 20%.")
+    ] = "0",
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate how much of each image shows a texture."""
+    part, least = parts.only(), notation.share(at_least, "--at-least")
+    if not 0 <= least <= 1:
+        raise InvalidRequest(f"--at-least is a share such as 0.2 or 20%, not {at_least!r}")
+    _spare_the_query(csv, parts)
+    with place.collection(name) as collection:
+        options = matching.options() | filters.options(collection)
+        shares = collection.coverage(part, tolerance, **options)
+    rows = sorted((item for item in shares.items() if item[1] >= least), key=lambda item: -item[1])
+    if csv:
+        save_csv(csv, ["key", "coverage"], rows)
+    if as_json and not is_stream(csv):
+        print_json(dict(rows))
+    elif not csv:
+        print_table(["key", "coverage"], ((key, f"{share:.0%}") for key, share in rows))
+
+
+@grouped
+def signature(
+    name: Name,
+    parts: Parts,
+    place: Place,
+    method: Annotated[str | None, Option(metavar="NAME", help="The first unless given.")] = None,
+    as_json: Annotated[bool, Option("--json", hidden=True)] = True,
+) -> None:
+    """Print a part's signature and the scale D, as JSON."""
+    part = parts.only()
+    with place.collection(name) as collection:
+        found, scale = collection.describe(part, method), collection.scale(method)
+    print_json(
+        {"centers": found.centers.tolist(), "weights": found.weights.tolist(), "scale": scale}
+    )

@@ -1,0 +1,1 @@
+"""Results as pictures: contact sheets, lit areas and HTML for notebooks."""
