@@ -1,6 +1,7 @@
 """A picture decodes to the same pixels however it was saved."""
 
 import io
+import struct
 
 import imagecodecs
 import numpy as np
@@ -19,6 +20,7 @@ IMAGE = Image.fromarray(PHOTO)
 DEEP = widened(PHOTO, 65535)
 TWELVE = widened(PHOTO, 4095)
 CMYK = np.asarray(IMAGE.convert("CMYK"))
+YCBCR = np.asarray(IMAGE.convert("YCbCr"))
 BITS = GREY > 127
 PALETTE = IMAGE.quantize(200)
 MAPPED = np.asarray(PALETTE.convert("RGB"))
@@ -41,7 +43,7 @@ def lab(dtype, signed):
 
 def subsampled_ycbcr():
     """tifffile writes no such file, so a grey one of the packed bytes is relabelled."""
-    y, cb, cr = planes(np.asarray(IMAGE.convert("YCbCr")))
+    y, cb, cr = planes(YCBCR)
     packed = np.dstack([y[:, ::2], y[:, 1::2], cb[:, ::2], cr[:, ::2]]).reshape(96, -1)
     out = io.BytesIO(tiff(np.zeros_like(PHOTO), "ycbcr", subsampling=(1, 1)))
     with tifffile.TiffFile(out) as file:
@@ -168,6 +170,27 @@ WAYS = {
     "tiff deep lab": (lambda: tiff(lab(np.uint16, True), "cielab", byteorder=">"), PHOTO, 1.5),
     "tiff icc lab": (lambda: tiff(lab(np.uint8, False), "icclab"), PHOTO, 1),
     "tiff ycbcr": (lambda: pillow(IMAGE.convert("YCbCr"), "TIFF"), PHOTO, 1.5),
+    "tiff deep ycbcr": (lambda: tiff(widened(YCBCR, 65535), "ycbcr"), PHOTO, 1.5),
+    "tiff ycbcr planes": (
+        lambda: tiff(planes(YCBCR), "ycbcr", planarconfig="separate"),
+        PHOTO,
+        1.5,
+    ),
+    "tiff jpeg planes": (
+        lambda: tiff(
+            planes(PHOTO),
+            planarconfig="separate",
+            compression="jpeg",
+            compressionargs={"level": 98},
+        ),
+        PHOTO,
+        2,
+    ),
+    "tiff bright signed": (
+        lambda: tiff((widened(GREY | 128, 65535, int) - 32768).astype(np.int16)),
+        GREY | 128,
+        0,
+    ),
     "tiff subsampled ycbcr": (subsampled_ycbcr, PHOTO, 3),
     "tiff jpeg": (lambda: tiff(PHOTO, compression="jpeg", compressionargs={"level": 98}), PHOTO, 3),
     "tiff rgb jpeg": (lambda: pillow(PHOTO, "TIFF", compression="jpeg", quality=98), PHOTO, 2),
@@ -241,6 +264,36 @@ def test_jpeg_2000_profile_is_applied_once(pixels):
     assert gap(decode(data), PHOTO) < 1
 
 
+def test_bmp_profile_is_applied():
+    pixels = IN_ADOBE[::-1, :, ::-1].tobytes()
+    header = struct.pack(
+        "<3I2H40x4s52x2I4x", 124, 128, 96, 1, 24, b"DEBM", 124 + len(pixels), len(ADOBE)
+    )
+    assert gap(decode(b"BM" + struct.pack("<8xI", 138) + header + pixels + ADOBE), PHOTO) < 1
+
+
+def test_cmyk_profile_is_applied():
+    def ink(*cmyk):
+        return decode(
+            tiff(np.full((2, 2, 4), cmyk, np.uint8), "separated", iccprofile=press)
+        ).pixels[0, 0]
+
+    press = grey_press()
+    assert np.ptp(ink(255, 0, 0, 0)) <= 2  # cyan, were the profile ignored
+    assert ink(0, 0, 0, 0).min() > 250
+    assert ink(0, 0, 0, 255).max() < 5
+
+
+def grey_press():
+    """The ICC profile of a press that prints only its black ink."""
+    ramp = bytes(range(256))
+    corners = bytes([255, 128, 128, 0, 128, 128]) * 8
+    table = b"mft1" + bytes([0, 0, 0, 0, 4, 3, 2, 0]) + (np.eye(3) * 65536).astype(">i4").tobytes()
+    table += ramp * 4 + corners + ramp * 3
+    header = struct.pack(">I4xB3x12s12x4s88x", 144 + len(table), 2, b"prtrCMYKLab ", b"acsp")
+    return header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
 def test_grey_profile_is_applied():
     linear = imagecodecs.cms_profile("gray", gamma=1.0)
     light = color.rgb2xyz(np.dstack([GREY] * 3))[..., 1]
@@ -278,6 +331,7 @@ def test_formats_that_decode_smaller_agree_with_those_that_do_not(side):
     expected = decode(pillow(full, "BMP"), Reading(side)).pixels
     assert max(expected.shape) == side
     assert gap(decode(jpeg, Reading(side)), expected) < 0.5
+    assert gap(decode(tiff(widened(np.asarray(full), 4095)), Reading(side)), expected) == 0
 
 
 def test_jpeg_2000_decodes_smaller():

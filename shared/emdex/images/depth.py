@@ -115,8 +115,9 @@ def _widened_range(values: Samples, dtype: np.dtype[Any], white: int | None) -> 
     if values[0] >= 0 and top <= 255 and (dtype.itemsize != 2 or len(values) < 8):
         return 0, 255 if top > 1 else 1
     ranges: list[Range] = [(0, full) for full in _WIDENED_WHITES]
-    if dtype.kind == "i" and values[0] < 0:
-        ranges = [(np.iinfo(dtype).min, np.iinfo(dtype).max), (-32768, 32512)]
+    if dtype.kind == "i":
+        signed = [(np.iinfo(dtype).min, np.iinfo(dtype).max), (-32768, 32767), (-32768, 32512)]
+        ranges = [*signed] if values[0] < 0 else [signed[0], *ranges]
     return next((r for r in ranges if _on_levels(values, r, 0.999)), None)
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 
 from emdex.images.depth import Range, Samples, value_range
 from emdex.images.picture import Reading
+from emdex.images.sizing import block_side
 
 _STRIP_PIXELS = 1 << 18  # converted at a time, so that a scan is never copied whole into floats
 
@@ -59,21 +60,27 @@ def from_samples(
         ends: Range = (0, white or full_scale(samples.dtype))
     else:
         ends = reading.value_range or value_range(samples, opaque, white)
-    image = to_image(samples, "L" if samples.shape[2] == 1 else "RGB", ends, coverage)
-    return Raster(image, opaque, image.size)
+    size = samples.shape[1], samples.shape[0]
+    block = block_side(size, reading) if opaque is None else 1
+    image = to_image(samples, "L" if samples.shape[2] == 1 else "RGB", ends, coverage, block)
+    return Raster(image, opaque, size, block)
 
 
-def to_image(samples: Samples, mode: str, ends: Range, coverage: Samples | None) -> Image.Image:
+def to_image(
+    samples: Samples, mode: str, ends: Range, coverage: Samples | None = None, block: int = 1
+) -> Image.Image:
+    """8-bit levels from black and white at `ends`, averaged over blocks of side `block`."""
     height, width = samples.shape[:2]
-    image = Image.new(mode, (width, height), None)
-    rows = max(1, _STRIP_PIXELS // width)
+    image = Image.new(mode, (-(-width // block), -(-height // block)), None)
+    rows = block * max(1, _STRIP_PIXELS // (width * block))
     for top in range(0, height, rows):
         strip = samples[top : top + rows]
         if strip.dtype != np.uint8 or ends != (0, 255) or coverage is not None:
             strip = _to_levels(
                 strip, ends, None if coverage is None else coverage[top : top + rows]
             )
-        image.paste(Image.frombytes(mode, (width, len(strip)), strip.tobytes()), (0, top))
+        part = Image.frombytes(mode, (width, len(strip)), strip.tobytes())
+        image.paste(part.reduce(block) if block > 1 else part, (0, top // block))
     return image
 
 

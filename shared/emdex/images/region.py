@@ -9,12 +9,14 @@ from emdex.core.signature import Mask
 from emdex.errors import BadImage, InvalidRequest
 from emdex.images import readers
 from emdex.images.formats import identify
+from emdex.images.limits import MAX_WORKING_PIXELS
 from emdex.images.orientation import upright, upright_size
 from emdex.images.picture import Picture, Reading
 
 _SLACK = 0.01  # pixels that a box may overhang, from rounding in the caller's arithmetic
 _LOSSY = ("JPEG", "WebP", "AVIF", "HEIC", "JPEG 2000")
-_ANY_VALUE = (0, 1e-30)  # as a range of values, makes every positive one white
+# Large, so that readers average no thin marks away; the range makes every positive value white.
+_MASK_READING = Reading(math.isqrt(MAX_WORKING_PIXELS), value_range=(0, 1e-30))
 
 
 def region(
@@ -58,7 +60,7 @@ def _span(start: float, length: float, pixels: int, original: int) -> slice:
 def _from_mask(picture: Picture, data: bytes) -> Mask:
     rows, columns = picture.pixels.shape[:2]
     try:
-        raster = readers.read(data, Reading(max(rows, columns), value_range=_ANY_VALUE))
+        raster = readers.read(data, _MASK_READING)
     except BadImage as error:
         raise InvalidRequest(f"the mask cannot be read: {error}") from error
     width, height = picture.original_size

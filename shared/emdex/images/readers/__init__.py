@@ -48,9 +48,15 @@ def read(data: bytes, reading: Reading) -> Raster:
     except MemoryError:
         raise BadImage(f"there is not enough memory to decode this {name} picture") from None
     except Exception as error:  # decoders raise every kind of error on damaged input
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        cause = cause.encode(errors="replace").decode().rstrip(".")
-        raise BadImage(f"the {name} file is truncated or damaged: {cause}") from error
+        raise BadImage(f"the {name} file is truncated or damaged{_cause(error)}") from error
     finally:
         _inside.reset(entered)
     return raster
+
+
+def _cause(error: Exception) -> str:
+    """A decoder's own words. Python's, from a parser that tripped, would tell a user nothing."""
+    if not isinstance(error, OSError | EOFError | SyntaxError | RuntimeError):
+        return ""
+    words = " ".join(str(error).encode("ascii", "replace").decode().split())
+    return f": {words[:200]}".rstrip(".: ")

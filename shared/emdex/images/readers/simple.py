@@ -14,6 +14,8 @@ from emdex.images.picture import Reading
 from emdex.images.raster import Raster, from_pillow
 from emdex.images.sizing import Size, admit
 
+_BMP_V5 = 124  # the length of its header
+
 
 def read_webp(data: bytes, reading: Reading) -> Raster:
     admit(_webp_size(data), reading, limit=MAX_WEBP_PIXELS)
@@ -32,6 +34,9 @@ def read_bmp(data: bytes, reading: Reading) -> Raster:
     image = BmpImageFile(io.BytesIO(data))
     admit(image.size, reading)
     raster = from_pillow(image)
+    if data[14] == _BMP_V5 and data[70:74] == b"DEBM":  # an embedded profile, which Pillow ignores
+        start, length = struct.unpack_from("<II", data, 126)
+        raster = replace(raster, profile=data[14 + start : 14 + start + length])
     if raster.opaque is not None and not raster.opaque.any():
         return replace(raster, opaque=None)  # many programs declare alpha and leave it at zero
     return raster

@@ -63,7 +63,10 @@ def _first_picture(file: TiffFile) -> TiffPage:
 
 
 def _needs_libtiff(page: TiffPage) -> bool:
-    if page.photometric == PHOTOMETRIC.YCBCR and page.samplesperpixel == 3:
+    if page.photometric == PHOTOMETRIC.YCBCR and (page.samplesperpixel, page.bitspersample) == (
+        3,
+        8,
+    ):
         return page.compression != COMPRESSION.JPEG or page.planarconfig != PLANARCONFIG.CONTIG
     logarithmic = page.photometric in (PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV)
     return logarithmic or page.compression == COMPRESSION.OJPEG
@@ -119,13 +122,14 @@ def _interpret(page: TiffPage, samples: Samples, reading: Reading) -> Raster:
         return _from_palette(page, samples[..., 0], opaque, reading)
     if kind == PHOTOMETRIC.SEPARATED:
         image = to_image(samples, "CMYK", (0, full_scale(samples.dtype)), coverage)
+    elif kind == PHOTOMETRIC.YCBCR and (page.compression != COMPRESSION.JPEG or total > 3):
+        image = to_image(samples, "YCbCr", (0, full_scale(samples.dtype))).convert("RGB")
     elif kind in _LABS:
         image = _lab(samples, PHOTOMETRIC(kind))
     else:
-        image_raster = from_samples(samples, opaque, reading, _white(page), coverage)
-        if kind != PHOTOMETRIC.MINISWHITE:
-            return image_raster
-        image, opaque = ImageChops.invert(image_raster.image), image_raster.opaque
+        raster = from_samples(samples, opaque, reading, _white(page), coverage)
+        inverted = kind == PHOTOMETRIC.MINISWHITE
+        return replace(raster, image=ImageChops.invert(raster.image)) if inverted else raster
     return Raster(image, opaque, image.size)
 
 
@@ -151,7 +155,7 @@ def _lab(samples: Samples, kind: PHOTOMETRIC) -> Image.Image:
     """Pillow's bands hold L from 0 to 255, and a and b plus 128."""
     unsigned = samples.view(samples.dtype.str.replace("i", "u"))
     full = full_scale(unsigned.dtype)
-    lightness = to_image(unsigned[..., :1], "L", (0, full), None)
+    lightness = to_image(unsigned[..., :1], "L", (0, full))
     if samples.shape[2] == 1:
         return Image.merge("LAB", [lightness, *[Image.new("L", lightness.size, 128)] * 2])
     unit = (full + 1) // 256
@@ -164,7 +168,7 @@ def _lab(samples: Samples, kind: PHOTOMETRIC) -> Image.Image:
             (zero * (full + 1) - 128 * full / span, zero * (full + 1) + 127 * full / span)
             for span, zero in [(170, 1 / 2), (200, 3 / 8)]
         ]
-    bands = [to_image(chroma[..., i : i + 1], "L", ends, None) for i, ends in enumerate(ranges, 1)]
+    bands = [to_image(chroma[..., i : i + 1], "L", ends) for i, ends in enumerate(ranges, 1)]
     return Image.merge("LAB", [lightness, *bands])
 
 
