@@ -1,4 +1,8 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+os.environ["POT_BACKEND_DISABLE_PYTORCH"] = "1"  # or importing the oracle imports torch
 
 pytest_plugins = ["tests.servers", "tests.deployments"]
 

@@ -5,6 +5,7 @@ import sys
 import time
 import uuid
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from emdex.errors import Unavailable
 from emdex_services.process import Process, free_port
 from emdex_services.servers import RedisServer
 
+TRAPS = {"PYTHONPATH": str(Path(__file__).parent / "traps"), "EMDEX_CORES": "2"}
 EMDEX = [sys.executable, "-m", "emdex_services"]
 
 
@@ -27,7 +29,7 @@ def wait_until(condition, seconds=60, what="a condition"):
 class Cluster:
     """Redis, a gateway and workers of its own, and the MinIO that it is given."""
 
-    def __init__(self, folder, minio, sources, index=1, query=1, redis=None, env=None):
+    def __init__(self, folder, minio, sources, index=1, query=1, redis=None, env=None, traps=TRAPS):
         self.folder, self.minio = folder, minio
         self.redis = redis or RedisServer(folder / "redis")
         port = free_port()
@@ -44,16 +46,18 @@ class Cluster:
         self.library = emdex.open(self.url)
         self.gateway = self.process("gateway", "serve", "--port", str(port))
         self.workers = {"index": [], "query": []}
+        self._traps = traps
         self._sizes = {"index": index, "query": query}
         self._stack = ExitStack()
 
-    def process(self, name, *arguments):
-        return Process(name, [*EMDEX, *arguments], self.folder / f"{name}.log", self.env)
+    def process(self, name, *arguments, **env):
+        return Process(name, [*EMDEX, *arguments], self.folder / f"{name}.log", self.env | env)
 
-    def add_worker(self, role, concurrency=None):
+    def add_worker(self, role, concurrency=None, **env):
         options = ["--concurrency", str(concurrency)] if concurrency else []
+        env = self._traps | env if role == "index" else env
         name = f"{role}-{uuid.uuid4().hex[:4]}"
-        worker = self.process(name, "worker", "--role", role, *options).start()
+        worker = self.process(name, "worker", "--role", role, *options, **env).start()
         self._stack.callback(worker.kill)
         self.workers[role].append(worker)
         return worker
@@ -66,8 +70,14 @@ class Cluster:
             return {}
 
     def wait_for_workers(self):
-        running = {w.pid for workers in self.workers.values() for w in workers if w.running}
-        wait_until(lambda: set(self.heard()) == running, 240, f"the workers in {self.folder}")
+        started = [w for workers in self.workers.values() for w in workers if w.pid]
+
+        def all_heard():
+            for process in (self.gateway, *started):
+                assert process.running, process.log.read_text()
+            return set(self.heard()) == {worker.pid for worker in started}
+
+        wait_until(all_heard, 240, f"the workers in {self.folder}")
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -103,6 +113,13 @@ def cluster(tmp_path_factory, minio_server):
 def embedded(tmp_path_factory):
     with emdex.open(tmp_path_factory.mktemp("index")) as library:
         yield library
+
+
+@pytest.fixture
+def traps(monkeypatch):
+    """Gives embedded workers what the clusters' index workers always have."""
+    for name, value in TRAPS.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 KINDS = ("stripes", "dots", "checks", "noise")
+SLOW = 100
 
 
 def texture(kind, seed=0, size=96):
@@ -38,6 +39,12 @@ def png(pixels):
 def sample_files(each=4, size=96):
     """{"stripes/0.png": bytes, ...}"""
     return {f"{k}/{n}.png": png(texture(k, n, size)) for k in KINDS for n in range(each)}
+
+
+def slow_files():
+    """SLOW pictures that take two workers 2.5 s, if those have tests/traps on their path."""
+    files = sample_files(SLOW // len(KINDS), size=48)
+    return {key.replace(".png", ".slow.png"): data for key, data in files.items()}
 
 
 def write_files(folder, files):

@@ -35,7 +35,7 @@ def make_app(settings: Settings) -> Celery:
         "ack_emulation": False,
         "priority_steps": [0],
         "body_encoding": None,
-        "max_retries": 0,  # a sender fails at once; workers have their own setting below
+        "max_retries": 0,  # a sender fails at once; workers reconnect for ever
     }
     app.conf.update(
         **broker,
@@ -46,7 +46,6 @@ def make_app(settings: Settings) -> Celery:
         task_create_missing_queues=False,
         task_queues=[queue(INDEX_QUEUE)],
         task_default_queue=INDEX_QUEUE,
-        broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         worker_enable_remote_control=False,
         worker_enable_prefetch_count_reduction=False,

@@ -38,8 +38,8 @@ class QueryWorker:
         self._searcher = Searcher(self.executor.store, settings, cores)
         self._jobs = SearchRunner(self.executor.store, self.executor)
         app = self.executor.app
-        app.task(name=RUN, shared=False, typing=False)(lambda *given: self._run(*given))
-        app.task(name=LOOK, shared=False, typing=False)(lambda: self._jobs.wake())
+        app.task(name=RUN, shared=False)(self._run)
+        app.task(name=LOOK, shared=False)(self._jobs.wake)
 
     def prepare(self) -> None:
         """Get the kernels and the share ready before any search is sent here."""

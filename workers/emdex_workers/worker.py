@@ -8,6 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from celery import signals
+from celery.worker.consumer import Consumer
+from celery.worker.state import maybe_shutdown
 
 from emdex.errors import EmdexError
 from emdex.schema.system import Role
@@ -22,6 +24,15 @@ from emdex_workers.query_worker import QueryWorker
 log = logging.getLogger(__name__)
 
 _FORGET_SECONDS = 30.0
+
+
+class PromptConsumer(Consumer):  # type: ignore[misc]
+    """Tries Redis every second. Celery's own pauses grow to 30 s, and are not a setting."""
+
+    def ensure_connected(self, conn: Any) -> Any:
+        return conn.ensure_connection(
+            interval_start=1, interval_step=0, interval_max=1, callback=maybe_shutdown
+        )
 
 
 def run_worker(role: Role, settings: Settings, concurrency: int | None = None) -> None:
@@ -47,9 +58,9 @@ def run_worker(role: Role, settings: Settings, concurrency: int | None = None) -
 
     signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery would replace ours
     signals.worker_ready.connect(join, weak=False)
-    os.environ.setdefault("C_FORCE_ROOT", "1")  # the warning is about pickle, which is refused
     celery_worker = app.Worker(
         hostname=name,
+        consumer_cls=PromptConsumer,
         quiet=True,
         without_gossip=True,
         without_mingle=True,

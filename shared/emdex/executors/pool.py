@@ -32,7 +32,7 @@ _idle: dict[object, list[ProcessPoolExecutor]] = defaultdict(list)
 
 
 def _environment() -> object:
-    relevant = ("EMDEX_", "AWS_", "MINIO_", "HF_")
+    relevant = ("EMDEX_", "AWS_", "MINIO_", "HF_", "NUMBA_", "PYTHON")
     return frozenset(item for item in os.environ.items() if item[0].startswith(relevant))
 
 

@@ -1,0 +1,89 @@
+"""Redis with a password over TLS, and behind Sentinel through a failover."""
+
+import subprocess
+from contextlib import ExitStack, closing
+
+import pytest
+import redis
+
+from emdex import Part
+from emdex.errors import Unavailable
+from emdex.settings import Settings
+from emdex.stores.redis import RedisStore
+from emdex_services.process import Process, free_port
+from emdex_services.servers import RedisServer, program
+from emdex_workers.connection import connect
+from tests.answers import PROBE, counts
+from tests.deployments import Cluster, wait_until
+from tests.pictures import png, sample_files, write_files
+
+PASSWORD = "p@ss/w:rd;#1"
+QUOTED = "p%40ss%2Fw%3Ard%3B%231"
+
+
+def tls_redis(folder):
+    """A server with a TLS port beside its plain one, that port, and its certificate."""
+    key, certificate, port = folder / "key.pem", folder / "cert.pem", free_port()
+    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=redis"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+    options = ["--tls-port", str(port), "--tls-auth-clients", "no"]
+    options += ["--tls-cert-file", str(certificate), "--tls-key-file", str(key)]
+    return RedisServer(folder / "redis", password=PASSWORD, extra_args=options), port, certificate
+
+
+def index_and_search(cluster, source):
+    collection = cluster.library.create_collection("c", source=write_files(source, sample_files(1)))
+    assert counts(collection.index().wait(60)) == {"added": 4}
+    assert collection.search(Part(PROBE), k=1)[0].key == "dots/0.png"
+    return collection
+
+
+def test_tls_with_a_private_certificate(tmp_path, minio_server):
+    server, port, certificate = tls_redis(tmp_path)
+    url = f"rediss://:{QUOTED}@127.0.0.1:{port}/2"
+    env = {"EMDEX_REDIS_URL": f"{url}?ssl_ca_certs={certificate}"}
+    with Cluster(tmp_path, minio_server, [tmp_path], redis=server, env=env) as cluster:
+        index_and_search(cluster, tmp_path / "pictures")
+        untrusting = RedisStore(connect(Settings(redis_url=url)))
+        with closing(untrusting), pytest.raises(Unavailable, match="certificate"):
+            untrusting.now()
+    logs = "".join(path.read_text() for path in tmp_path.glob("*.log"))
+    assert PASSWORD not in logs
+    assert QUOTED not in logs
+
+
+def test_sentinel_failover(tmp_path, minio_server):
+    master, port = RedisServer(tmp_path / "master", password=PASSWORD), free_port()
+    follow = ["--replicaof", "127.0.0.1", str(master.port), "--masterauth", PASSWORD]
+    replica = RedisServer(tmp_path / "replica", password=PASSWORD, extra_args=follow)
+    (tmp_path / "sentinel.conf").write_text(
+        f"bind 127.0.0.1\nport {port}\ndir {tmp_path}\nrequirepass watch\n"
+        f"sentinel monitor main 127.0.0.1 {master.port} 1\n"
+        f'sentinel auth-pass main "{PASSWORD}"\n'
+        "sentinel down-after-milliseconds main 2000\n"
+    )
+    command = [program("redis-server"), tmp_path / "sentinel.conf", "--sentinel"]
+    env = {
+        "EMDEX_REDIS_URL": f"redis://:{QUOTED}@main/0",
+        "EMDEX_REDIS_SENTINELS": f"127.0.0.1:{free_port()},127.0.0.1:{port}",
+        "EMDEX_REDIS_SENTINEL_PASSWORD": "watch",
+    }
+    with ExitStack() as stack:
+        primary = stack.enter_context(redis.Redis.from_url(stack.enter_context(master).url))
+        primary.config_set("repl-diskless-sync-delay", 0)
+        stack.enter_context(replica)
+        wait_until(lambda: primary.wait(1, 100))
+        stack.enter_context(Process("Sentinel", command, tmp_path / "sentinel.log"))
+        cluster = stack.enter_context(
+            Cluster(tmp_path, minio_server, [tmp_path], redis=master, env=env)
+        )
+        collection = index_and_search(cluster, tmp_path / "pictures")
+        primary.set("replicated", 1)
+        assert primary.wait(1, 5000) == 1
+
+        master.kill()
+        cluster.wait_for_workers()
+        write_files(tmp_path / "pictures", {"probe.png": png(PROBE)})
+        assert counts(collection.index().wait(60)) == {"added": 1, "unchanged": 4}
+        assert collection.search(Part(PROBE), k=1)[0].key == "probe.png"

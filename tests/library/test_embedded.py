@@ -1,0 +1,105 @@
+"""The embedded deployment as scripts use it, killed ones included."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+import emdex
+from emdex.errors import Corrupt, StillRunning, Unavailable
+from emdex.search.searcher import Searcher
+from emdex_services.process import free_port
+from tests.answers import PROBE, answers, counts, fresh_answers
+from tests.deployments import wait_until
+from tests.pictures import SLOW
+
+SCRIPT = """
+import sys, emdex
+print("top level ran")
+library = emdex.open(sys.argv[1])
+job = library.create_collection("c", source=sys.argv[2], exist_ok=True).index()
+if sys.argv[3] == "wait":
+    print(job.wait().added)
+"""
+
+
+def start_script(tmp_path, source, ending="wait"):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    command = [sys.executable, tmp_path / "script.py", tmp_path / "index", source, ending]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+
+
+def test_a_script_needs_no_main_guard_and_another_process_can_search_meanwhile(tmp_path, slow):
+    Searcher.warm_up()
+    with start_script(tmp_path, slow) as script, emdex.open(tmp_path / "index") as library:
+        (collection,) = wait_until(library.collections)
+        sizes = []
+        while script.poll() is None:
+            found = [hit.key for hit in collection.search(emdex.Part(PROBE), k=1000)]
+            assert len(set(found)) == len(found)
+            sizes.append(len(found))
+        assert script.stdout.read() == f"top level ran\n{SLOW}\n"
+        assert sizes == sorted(sizes)
+        assert any(0 < size < SLOW for size in sizes)
+        assert len(collection) == SLOW
+
+
+def test_a_script_that_does_not_wait_exits_quietly_and_its_job_can_be_taken_up(tmp_path, source):
+    with start_script(tmp_path, source, "leave") as script:
+        assert script.communicate(timeout=60)[0] == "top level ran\n"
+    with emdex.open(tmp_path / "index") as library:
+        assert counts(next(library.jobs()).wait(60)) == {"added": 16}
+
+
+def test_a_killed_process_loses_nothing(tmp_path, slow):
+    with start_script(tmp_path, slow) as script, emdex.open(tmp_path / "index") as library:
+        (collection,) = wait_until(library.collections)
+        wait_until(lambda: len(collection))
+        os.killpg(script.pid, signal.SIGKILL)
+        (job,) = library.jobs()
+        assert job.state == "running"
+        assert counts(job.wait(60)) == {"added": SLOW}
+        assert answers(collection) == fresh_answers(tmp_path / "fresh", slow)
+
+
+def test_closing_pauses_a_job_and_the_next_library_goes_on(tmp_path, slow):
+    with emdex.open(tmp_path / "index") as library:
+        job = library.create_collection("c", source=slow).index()
+        with pytest.raises(StillRunning):
+            job.wait(0)
+        wait_until(lambda: job.refresh().done)
+    with emdex.open(tmp_path / "index") as library:
+        assert counts(library.job(job.id).wait(60)) == {"added": SLOW}
+
+
+def test_killed_workers_cost_no_file(embedded, slow):
+    job = embedded.create_collection("c", source=slow).index()
+    wait_until(lambda: job.refresh().done)
+    workers = [c for c in psutil.Process().children() if "LokyProcess" in " ".join(c.cmdline())]
+    assert workers
+    for worker in workers:
+        worker.kill()
+    assert counts(job.wait(60)) == {"added": SLOW}
+
+
+def test_damage_is_reported_and_never_searched(embedded, source):
+    collection = embedded.create_collection("c", source=source)
+    collection.index().wait()
+    store = embedded.backend.store
+    name = next(name for name in store.names("data/") if name.endswith("/texture"))
+    (value,) = store.read([name])
+    store.commit({}, {name: value[:-40] + bytes(20) + b"\1" * 20})
+    assert "checksum" in collection.verify()[0]
+    with pytest.raises(Corrupt, match="checksum"):
+        collection.search(emdex.Part(PROBE))
+    collection.delete()
+    assert store.names("data/") == store.names("trash/") == []
+
+
+def test_an_unreachable_gateway_is_one_sentence():
+    with pytest.raises(Unavailable, match=r"does not answer: Connection refused$"):
+        emdex.open(f"http://127.0.0.1:{free_port()}").collections()
