@@ -9,6 +9,7 @@ import shutil
 import socket
 import ssl
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -31,7 +32,8 @@ def program(name: str) -> Path:
         if not complete.exists():
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                asyncio.run(_install(prefix))
+                with ThreadPoolExecutor(1) as thread:  # the caller's may be running an event loop
+                    thread.submit(asyncio.run, _install(prefix)).result()
             except Exception as error:  # rattler's errors share no base class
                 cause = str(error).partition("\n")[0]
                 raise Unavailable(

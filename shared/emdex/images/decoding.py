@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
 
+from emdex.errors import BadImage
 from emdex.images import readers
 from emdex.images.orientation import upright, upright_size
 from emdex.images.picture import Picture, Reading
@@ -20,7 +21,13 @@ def decode(data: bytes, reading: Reading = _DEFAULT) -> Picture:
 
     Raises NotAPicture or BadImage and nothing else, whatever the bytes. Safe in threads.
     """
-    raster = readers.read(data, reading)
+    try:
+        return _finish(readers.read(data, reading), reading)
+    except MemoryError:
+        raise BadImage("there is not enough memory to decode the picture") from None
+
+
+def _finish(raster: Raster, reading: Reading) -> Picture:
     if raster.opaque is None:
         image, opaque = shrink(raster.image, raster.size, reading, raster.shrunk), None
     else:

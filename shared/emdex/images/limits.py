@@ -6,6 +6,7 @@ MAX_SIDE = 100_000
 MAX_DECODED_BYTES = 2560 * 1024**2  # pixels x channels x depth; binds for floats and many bands
 MAX_WORKING_PIXELS = 5120 * 5120  # after shrinking; describing takes some 100 bytes a pixel
 
-# Pillow's own guards for these two can be lifted only for the whole host program.
+# The decoders' own guards, which can be lifted only for the whole host program or not at all.
+MAX_AVIF_PIXELS = 268_000_000
 MAX_WEBP_PIXELS = 178_000_000
 MAX_GIF_PIXELS = 89_000_000

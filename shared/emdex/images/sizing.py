@@ -44,7 +44,7 @@ def working_size(size: Size, reading: Reading) -> Size:
 def block_side(size: Size, reading: Reading) -> int:
     """The side of the blocks that are averaged before filtering.
 
-    A power of two, which a JPEG decoder does for free: every format then gives the same pixels.
+    A power of two, which a JPEG decoder does for free: the formats then agree.
     """
     return 1 << max(0, int(shrink_factor(size, reading) / _FILTER_MARGIN).bit_length() - 1)
 

@@ -50,7 +50,7 @@ def _client(
             host,
             secure=scheme == "https",
             region=region,
-            http_client=_pool(ca_file) if scheme == "https" else _pool(None, tls=False),
+            http_client=_pool(ca_file, tls=scheme == "https"),
             credentials=_provider(names),
         )
     except ValueError:

@@ -43,10 +43,8 @@ def read(data: bytes, reading: Reading) -> Raster:
     try:
         with np.errstate(all="ignore"):
             raster: Raster = reader(data, reading)
-    except BadImage:
+    except (BadImage, MemoryError):
         raise
-    except MemoryError:
-        raise BadImage(f"there is not enough memory to decode this {name} picture") from None
     except Exception as error:  # decoders raise every kind of error on damaged input
         raise BadImage(f"the {name} file is truncated or damaged{_cause(error)}") from error
     finally:

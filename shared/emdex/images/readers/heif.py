@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from emdex.images.colour import coded_profile
+from emdex.images.limits import MAX_AVIF_PIXELS
 from emdex.images.picture import Reading
 from emdex.images.raster import Raster, from_pillow, from_samples, visible
 from emdex.images.sizing import admit
@@ -25,8 +26,9 @@ def read_avif(data: bytes, reading: Reading) -> Raster:
     from PIL._avif import AvifDecoder
 
     data = _without_exif(data)
+    # libavif would report a size past its limit as damage.
     for extent in re.finditer(rb"\x14ispe\0{4}(.{8})", data[:_HEADER_BYTES], re.DOTALL):
-        admit(struct.unpack(">II", extent[1]), reading)  # for a better reason than libavif gives
+        admit(struct.unpack(">II", extent[1]), reading, limit=MAX_AVIF_PIXELS)
     decoder = AvifDecoder(data, "auto", 1)
     size, _, mode, profile, _, orientation, _ = decoder.get_info()
     admit(size, reading)
