@@ -62,10 +62,13 @@ def _figure(evaluation: Evaluation) -> Figure:
         f"{evaluation.collection}: {evaluation.queries:,} queries, hits 1 to {evaluation.depth:,}; "
         f"dots mark hit {evaluation.cutoff:,}"
     )
-    labels = [f"{m.method} (mAP {100 * m.mean_average_precision:.1f})" for m in methods]
+    labels = [
+        f"{method.method} ({evaluation.map_label} {100 * method.mean_average_precision:.1f})"
+        for method in methods
+    ]
     overall.legend(overall.lines, labels)
 
-    if len(largest) < evaluation.classes:
+    if len(largest) < len(classes):
         below.suptitle(f"The {len(largest)} largest of {len(classes):,} classes with queries")
     for place, at in enumerate(sorted(largest), start=1):
         panel = below.add_subplot(rows, min(_COLUMNS, len(largest)), place)

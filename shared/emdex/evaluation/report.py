@@ -76,3 +76,12 @@ class Evaluation(Reply):
     """How many hits of each query were looked at."""
     methods: list[MethodScore]
     fit: Fit | None
+
+    @property
+    def ranks_all(self) -> bool:
+        return self.depth == self.images - 1
+
+    @property
+    def map_label(self) -> str:
+        """Mean average precision that stops short of the collection says so in its name."""
+        return "mAP" if self.ranks_all else f"mAP@{self.depth}"
