@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from emdex import operations as op
-from emdex.errors import EmdexError
+from emdex.errors import EmdexError, StillRunning
 from emdex.operations import Operation
 from emdex.schema.base import ErrorReply, Nothing, OfCollection, Reply
 from emdex.schema.collections import CollectionInfo, ImportCollection, Thumbnail
@@ -95,7 +95,7 @@ def _operation(name: str, route: Operation[Any, Any], request: Json) -> Json:
     if route in TAKE_FORMS:
         content["multipart/form-data"] = {"schema": _form(fields)}
     if route is _IMPORT:
-        content[ARCHIVE_TYPE] = {"schema": _BINARY}
+        content["application/octet-stream"] = {"schema": _BINARY}
     described = {
         "operationId": name,
         "summary": route.summary,
@@ -170,6 +170,7 @@ def _used(schemas: Json, roots: object) -> Json:
 
 
 def _error_rows(kind: type[EmdexError]) -> str:
-    own = "code" in vars(kind) and kind is not EmdexError
-    row = f"| `{kind.code}` | {kind.status} | {kind.__doc__} |\n" if own else ""
+    meaning = "A fault in a worker." if kind is EmdexError else kind.__doc__
+    sent = "code" in vars(kind) and kind is not StillRunning  # which only the library raises
+    row = f"| `{kind.code}` | {kind.status} | {meaning} |\n" if sent else ""
     return row + "".join(map(_error_rows, kind.__subclasses__()))
