@@ -67,7 +67,9 @@ def _ground(name: str) -> Pixels:
     grey = _sample(f"{material}.png").convert("L")
     grey = _paving(grey) if material == "brick" else grey
     black, mid, white = _TINTS[tint]
-    return np.asarray(ImageOps.colorize(grey, black, white, mid, midpoint=int(np.median(grey))))
+    return np.asarray(
+        ImageOps.colorize(grey, black, white, mid, midpoint=int(np.median(np.asarray(grey))))
+    )
 
 
 def _swell(random: np.random.Generator) -> NDArray[np.float32]:

@@ -2,14 +2,24 @@
 
 import io
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from emdex.errors import EmdexError
-from emdex_services.cli import collections, demo, index, jobs, search, serve
+from emdex_services.cli import (
+    collections,
+    demo,
+    doctor,
+    evaluate,
+    index,
+    jobs,
+    metadata,
+    search,
+    serve,
+    up,
+    upload,
+)
 from emdex_services.cli.output import say
 
 app = typer.Typer(
@@ -24,14 +34,13 @@ app = typer.Typer(
 for command in (
     *(demo.demo, index.index, search.search, search.explain, search.coverage, search.batch),
     *(search.signature, index.schedule, collections.export, collections.import_),
-    *(serve.serve, serve.worker, serve.scheduler),
+    *(serve.serve, up.up, upload.upload, serve.worker, serve.scheduler),
+    *(evaluate.evaluate, doctor.doctor),
 ):
     app.command(command.__name__.rstrip("_"))(command)
-for late in ("evaluate", "doctor"):
-    if find_spec(f"{__name__}.{late}"):
-        app.command()(getattr(import_module(f"{__name__}.{late}"), late))
 app.add_typer(collections.app, name="collections")
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(metadata.app, name="metadata")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,8 +1,5 @@
 """`demo`: a first search, with nothing to download or set up."""
 
-import shlex
-import shutil
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,17 +13,6 @@ from emdex_services.cli.progress import exit_unless_succeeded, follow
 
 NAME = "demo"
 _FRACTION, _HITS = 0.2, 11
-
-
-def program() -> str:
-    """How to type `emdex` in the user's shell, where a virtual environment may not be active."""
-    script = Path(sys.executable).with_name("emdex")
-    found = shutil.which("emdex")
-    if not script.exists() or (found and script.samefile(found)):
-        return "emdex"
-    return shlex.quote(
-        str(script.relative_to(Path.cwd()) if Path.cwd() in script.parents[1:] else script)
-    )
 
 
 def demo(
@@ -70,7 +56,7 @@ def demo(
         )
         tell("")
         tell(f"Which of {len(collection)} pictures are at least {_FRACTION:.0%} {WANTED}?")
-        tell(f"  {search.replace('emdex', program(), 1)}")
+        tell(f"  {search}")
         tell("")
         show_hits(hits, as_json=as_json)
         sheet = folder / "hits.png"
@@ -79,4 +65,4 @@ def demo(
     tell("Coverage is estimated from the pixels; red_brick is the percentage really laid.")
     tell(f"The query and its hits, as pictures: {sheet}")
     tell("To draw boxes of your own in a browser:")
-    tell(f"  {place.command('serve').replace('emdex', program(), 1)}")
+    tell(f"  {place.command('serve')}")

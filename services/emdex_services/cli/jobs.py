@@ -11,12 +11,11 @@ from emdex_services.cli.hits import show_results
 from emdex_services.cli.options import Csv, Json, Place
 from emdex_services.cli.output import (
     counted,
-    is_stream,
     print_fields,
     print_json,
     print_line,
+    print_rows,
     print_table,
-    save_csv,
     say,
 )
 from emdex_services.cli.progress import exit_unless_succeeded, follow, pace
@@ -143,12 +142,7 @@ def failures(job_id: JobId, place: Place, csv: Csv = None, as_json: Json = False
             raise InvalidRequest(f"job {job_id} ran searches: see `emdex jobs results`")
         found = job.failures
     rows = [(failure.key, failure.reason) for failure in found]
-    if csv:
-        save_csv(csv, ["key", "reason"], rows)
-    if as_json and not is_stream(csv):
-        print_json(found)
-    elif not csv:
-        print_table(["key", "reason"], rows)
+    print_rows(["key", "reason"], rows, csv, found if as_json else None)
 
 
 @app.command()

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -96,6 +98,14 @@ def open_library(data: Path | None, url: str | None, *, create: bool = False) ->
     return library.open(folder)
 
 
+def program() -> str:
+    """How to type `emdex` in the user's shell, where a virtual environment may not be active."""
+    script, found = Path(sys.executable).with_name("emdex"), shutil.which("emdex")
+    if not script.exists() or (found and script.samefile(found)):
+        return "emdex"
+    return str(script.relative_to(Path.cwd()) if Path.cwd() in script.parents[1:] else script)
+
+
 @dataclass(frozen=True)
 class Place:
     """Where the library is."""
@@ -130,4 +140,4 @@ class Place:
     def command(self, *words: str) -> str:
         """A command to suggest, which reaches the same library."""
         given = ["--data", str(self.data)] if self.data else ["--url", self.url] if self.url else []
-        return shlex.join(["emdex", *words, *given])
+        return shlex.join([program(), *words, *given])

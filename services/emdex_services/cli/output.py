@@ -86,3 +86,15 @@ def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) 
     else:
         write_csv(path, header, rows)
         say(f"Saved {path}")
+
+
+def print_rows(
+    header: Sequence[str], rows: Sequence[Sequence[Cell]], csv: Path | None, as_json: object | None
+) -> None:
+    """As CSV or JSON, if either is given, or else as a table."""
+    if csv:
+        save_csv(csv, header, rows)
+    if as_json is not None and not is_stream(csv):
+        print_json(as_json)
+    elif not csv:
+        print_table(header, rows)

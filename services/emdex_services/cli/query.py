@@ -21,7 +21,7 @@ _NONE = "-"
 class Parts:
     images: Annotated[
         list[str] | None,
-        Argument(metavar="IMAGE...", help="A file, key:KEY for a stored image, or - for stdin."),
+        Argument(metavar="IMAGE", help="A file, key:KEY for a stored image, or - for stdin."),
     ] = None
     key: Annotated[
         list[str] | None, Option("--key", metavar="KEY", help="A stored image, in place of IMAGE.")

@@ -11,7 +11,12 @@ from emdex_services.cli.groups import grouped
 from emdex_services.cli.hits import show_hits, show_results
 from emdex_services.cli.jobs import show_submitted
 from emdex_services.cli.options import Csv, Json, Name, NoWait, Place
-from emdex_services.cli.output import is_stream, print_json, print_line, print_table, save_csv, say
+from emdex_services.cli.output import (
+    print_json,
+    print_line,
+    print_rows,
+    say,
+)
 from emdex_services.cli.progress import check_no_wait, exit_unless_succeeded, follow
 from emdex_services.cli.query import Filters, Matching, Parts, Ranking
 
@@ -141,12 +146,8 @@ def coverage(
         options = matching.options() | filters.options(collection)
         shares = collection.coverage(part, tolerance, **options)
     rows = sorted((item for item in shares.items() if item[1] >= least), key=lambda item: -item[1])
-    if csv:
-        save_csv(csv, ["key", "coverage"], rows)
-    if as_json and not is_stream(csv):
-        print_json(dict(rows))
-    elif not csv:
-        print_table(["key", "coverage"], ((key, f"{share:.0%}") for key, share in rows))
+    shown = [(key, share if csv else f"{share:.0%}") for key, share in rows]
+    print_rows(["key", "coverage"], shown, csv, dict(rows) if as_json else None)
 
 
 @grouped

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from emdex.api.library import Library
     from emdex.api.part import ImageLike
     from emdex.core.signature import Signature
+    from emdex.tables.metadata import CsvOptions, CsvReport
 
 _METADATA_AT_ONCE = 100_000
 
@@ -174,6 +175,19 @@ class Collection:
             updated=sum(report.updated for report in reports),
             unknown=[key for report in reports for key in report.unknown],
         )
+
+    def load_metadata(
+        self, path: str | os.PathLike[str], **options: Unpack[CsvOptions]
+    ) -> CsvReport:
+        """Set metadata from a CSV file as a spreadsheet saves it. A faulty file changes nothing."""
+        from emdex.tables.metadata import read_metadata
+        from emdex.tables.names import Names
+
+        info = self.info()
+        names = Names((image.key for image in self.images()), info.settings.source)
+        metadata, report = read_metadata(Path(path), names, info.fields, options)
+        self.set_metadata(metadata)
+        return report
 
     def verify(self) -> list[str]:
         """What is damaged or missing in the stored index; empty if nothing is."""

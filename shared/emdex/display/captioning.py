@@ -64,7 +64,7 @@ def part_tile(collection: Collection, part: Part, number: int, side: int) -> Til
         picture = boxed(picture, data.box, picture.width / small.width, number)
     if data.mask:
         mask = np.atleast_3d(decode(data.mask, Reading(side)).pixels).any(axis=2)
-        picture = lit(picture, mask.astype(np.float32), number)
+        picture = lit(picture, np.where(mask, 1.0, 0.0), number)
     return Tile(picture, title, notes)
 
 

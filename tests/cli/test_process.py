@@ -1,0 +1,66 @@
+"""What only a process of its own can show: imports, signals, pipes and terminals."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+
+import emdex
+from emdex_services.process import free_port
+from tests.deployments import EMDEX
+from tests.pictures import png, texture
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", *EMDEX[1:], "--help"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numba", "numpy", "pydantic", "rich", "PIL", "flask", "redis"}
+
+
+def test_an_absent_gateway_is_one_sentence(run):
+    assert "does not answer" in run(f"collections --url http://127.0.0.1:{free_port()}").complaint
+
+
+def test_a_closed_pipe_is_quiet(shop):
+    reader, writer = os.pipe()
+    os.close(reader)
+    ran = subprocess.run(
+        [*EMDEX, "metadata", "list", "shop"], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert ran.stderr == b""
+
+
+def test_a_terminal_shows_the_pace_and_ctrl_c_says_what_became_of_the_job(photos):
+    (photos / "0.png").write_bytes(png(texture("noise", size=700)))
+    for number in range(1, 3000):
+        (photos / f"{number}.png").hardlink_to(photos / "0.png")
+    screen, terminal = pty.openpty()
+    env = {**os.environ, "TERM": "xterm", "COLUMNS": "120", "EMDEX_CORES": "1"}
+    command = [*EMDEX, "index", "rugs", "photos"]
+    with subprocess.Popen(command, stderr=terminal, env=env, start_new_session=True) as process:
+        os.close(terminal)
+        shown = b""
+        while b" left" not in shown:
+            shown += os.read(screen, 4096)
+        workers = psutil.Process(process.pid).children()
+        os.killpg(process.pid, signal.SIGINT)
+        with suppress(OSError):
+            while more := os.read(screen, 4096):
+                shown += more
+    os.close(screen)
+    assert process.returncode == 130
+    assert b"images/s" in shown
+    assert b"is cancelled" in shown
+    assert b"Traceback" not in shown
+    _, alive = psutil.wait_procs(workers, 10)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    with emdex.open("emdex-data") as library:
+        assert [job.state for job in library.jobs()] == ["cancelled"]
+        assert len(library.collection("rugs")) > 0
