@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.core.ground import Image, Query, image_room, likeness, measure, read_image
+from emdex.core.ground import Image, Query, fetch_image, image_room, likeness, measure, read_image
 from emdex.core.jit import kernel, step
-from emdex.core.prepared import Layouts, aligned, read_centers
+from emdex.core.prepared import Layouts, read_centers
 from emdex.core.signature import WEIGHT_UNITS, Floats
 from emdex.core.simd import convert, load, magnitude, pointer, splat, store, total
 from emdex.core.solver import (
@@ -39,7 +39,7 @@ def emds(
 ) -> Floats:
     """The EMD to each row, or infinity for some of those where it passes the row's limit."""
     columns, out = int(layouts["most_clusters"].max()), np.empty(len(rows))
-    workspace = aligned(workspace_size(query.most_rows, columns), np.int64)
+    workspace = np.empty(workspace_size(query.most_rows, columns), np.int64)
     scratch = image_room(len(query.gains), columns)
     _emds(query, layouts, segments, rows, limits, workspace, scratch, query.parts.copy(), out)
     return out
@@ -120,6 +120,8 @@ def _emds(
 ) -> None:
     for at in range(len(rows)):
         image = read_image(layouts[segments[at]], rows[at], scratch)
+        if at + 1 < len(rows):
+            fetch_image(layouts[segments[at + 1]], rows[at + 1])
         p = problem_in(workspace, query.most_rows, image.columns)
         # The margin keeps a limit from deciding between versions that tie.
         ceiling = (limits[at] + 1000 * VERSION_TIE) * query.mass

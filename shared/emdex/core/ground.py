@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emdex.core.jit import step
-from emdex.core.prepared import aligned, read_centers
+from emdex.core.prepared import read_centers
 from emdex.core.signature import Floats
-from emdex.core.simd import load, magnitude, pointer, splat, store
+from emdex.core.simd import LINE, line_start, load, magnitude, pointer, prefetch, splat, store
 from emdex.core.solver import ROW, WIDTH, padded
 from emdex.core.terms import EmdTerm
 
@@ -60,21 +60,30 @@ class Image(NamedTuple):
 
 def image_room(dimensions: int, clusters: int) -> Floats:
     """Scratch memory for `read_image`."""
-    room = aligned(2 * dimensions * (clusters + WIDTH), np.float64)
-    room.fill(0)
-    return room
+    return np.zeros(2 * dimensions * (clusters + WIDTH) + WIDTH)
+
+
+@step
+def fetch_image(segment: Any, row: int) -> None:
+    """Start to read a row that is wanted soon."""
+    offsets, centers = pointer(segment.offsets, np.int64), pointer(segment.centers, np.uint8)
+    size = segment.dimensions * (2 if segment.integers else 4)
+    for at in range(offsets[row] * size, offsets[row + 1] * size, LINE):
+        prefetch(centers, at)
+    prefetch(pointer(segment.weights, np.uint16), offsets[row])
 
 
 @step
 def read_image(segment: Any, row: int, scratch: Floats) -> Image:
     offsets = pointer(segment.offsets, np.int64)
     first, columns, dimensions = offsets[row], offsets[row + 1] - offsets[row], segment.dimensions
-    stride, centers = padded(columns), pointer(scratch.ctypes.data, np.float64)
-    plain = pointer(np.int64(scratch.ctypes.data) + 8 * stride * dimensions, np.float64)
+    stride, centers = padded(columns), pointer(line_start(scratch), np.float64)
+    plain = pointer(line_start(scratch) + 8 * stride * dimensions, np.float64)
     read_centers(segment, first, first + columns, plain)
-    for column in range(columns):
+    for at in range(0, stride, WIDTH):
         for k in range(dimensions):
-            centers[k * stride + column] = plain[column * dimensions + k]
+            for lane in range(WIDTH):
+                centers[k * stride + at + lane] = plain[(at + lane) * dimensions + k]
     return Image(centers, pointer(segment.weights + 2 * first, np.uint16), columns)
 
 

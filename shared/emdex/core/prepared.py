@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from emdex.core.jit import kernel, step
 from emdex.core.signature import Floats, SignatureTable
-from emdex.core.simd import pointer
+from emdex.core.simd import LINE, pointer
 
 LANES = 64
 MOST_CLUSTERS = 1024
@@ -82,12 +82,6 @@ def layouts_of(segments: Sequence[Prepared], dimensions: int) -> Layouts:
     return layouts
 
 
-def aligned(count: int, dtype: Any) -> NDArray[Any]:
-    """An empty array whose vectors do not straddle cache lines."""
-    memory = np.empty(count * np.dtype(dtype).itemsize + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][: len(memory) - 64].view(dtype)
-
-
 def _record(layout: Layouts, arrays: tuple[NDArray[Any], ...]) -> None:
     for name, array in zip(_ADDRESSES, arrays, strict=False):
         layout[name] = array.ctypes.data
@@ -100,7 +94,8 @@ def _add_codes(
     pairs = (dimensions + 1) // 2
     order = np.argsort(-sizes, kind="stable").astype(np.int32)
     slots = np.cumsum(np.append(0, sizes[order[::LANES]]))
-    codes = aligned(slots[-1] * pairs * LANES * 2, np.uint8)
+    codes = np.empty(slots[-1] * pairs * LANES * 2 + LINE, np.uint8)
+    codes = codes[-codes.ctypes.data % LINE :]
 
     low, high = np.zeros((2, 2 * pairs))
     low[:dimensions], high[:dimensions] = _extent(arrays[0]) * layout["grid"]

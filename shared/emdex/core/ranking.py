@@ -21,7 +21,7 @@ from emdex.core.terms import EmdTerm, Term
 
 __all__ = ["Candidates", "Prepared", "nearest", "prepare"]
 
-_FIRST_WAVE = 400  # rows for each hit that is wanted
+_FIRST_WAVE = 1600  # rows for each hit that is wanted
 _LEAST_BATCH = 16
 _ROWS_TO_SCAN, _ROWS_TO_SOLVE = 4096, 64  # less than this is not worth a thread
 _SPARE = 1e-9  # of a limit: above the rounding of a sum of terms in any order
@@ -62,7 +62,7 @@ def _waves(starts: Indices, k: int) -> Iterator[tuple[int, int]]:
     """Growing runs of segments. The k-th best of one wave cuts the scan of the next short."""
     first = 0
     while first < len(starts) - 1:
-        end = int(starts[:-1].searchsorted(max(4 * int(starts[first]), _FIRST_WAVE * k)))
+        end = int(starts[:-1].searchsorted(max(8 * int(starts[first]), _FIRST_WAVE * k)))
         yield first, end
         first = end
 
@@ -122,11 +122,11 @@ class _Search:
                 waiting = waiting[bounds[waiting].argpartition(size)]
             batch, waiting = np.sort(waiting[:size]), waiting[size:]
             own = None if groups is None else groups[batch]
-            limits = np.broadcast_to(leaders.limits(own), len(batch))
+            limits = leaders.limits(own) + np.zeros(len(batch))
             leaders.offer(self._solve(base + batch, values[:, batch], limits), base + batch, own)
             limits = leaders.limits(None if groups is None else groups[waiting])
             waiting = waiting[bounds[waiting] <= limits]
-            size *= 2
+            size *= 4
 
     def _share(self, work: Callable[[int, int], None], count: int, worthwhile: int) -> None:
         """Run `work(low, high)` over `range(count)`, on the threads if it is large enough."""

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from emdex.core.ground import Query, likeness
 from emdex.core.jit import kernel, step
-from emdex.core.prepared import LANES, LARGEST_WEIGHT, RUN, WEIGHT_OF_RUN, Layouts, aligned
+from emdex.core.prepared import LANES, LARGEST_WEIGHT, RUN, WEIGHT_OF_RUN, Layouts
 from emdex.core.signature import Floats
 from emdex.core.simd import (
     any_below,
     convert,
+    line_start,
     load,
     pair_products,
     pointer,
@@ -61,7 +62,7 @@ def scan(query: Query, layouts: Layouts, limits: Floats, out: Floats) -> None:
         np.empty((clusters, pairs), np.uint32),
         np.empty((clusters, runs), np.uint16),
         np.empty(clusters, np.float32),
-        aligned(int(layouts["most_clusters"].max()) * runs * LANES, np.uint16),
+        np.empty((int(layouts["most_clusters"].max()) * runs + 1) * LANES, np.uint16),
         np.empty(LANES, np.float32),
     )
     used = np.sort(query.gains[query.gains > 0])
@@ -126,35 +127,40 @@ def _bytes(word: int) -> Any:
 @step
 def _sum_block(codes: Any, slots: int, coded: _Coded) -> None:
     pairs, runs = len(coded.weights), coded.halves.shape[1]
+    halves = pointer(line_start(coded.image_halves), np.uint16)
     for slot in range(slots):
         for run in range(runs):
             half = splat(np.uint16(0), LANES)
             for pair in range(RUN * run, min(RUN * (run + 1), pairs)):
                 values = load(codes, (slot * pairs + pair) * _BYTES, _BYTES)
                 half = half + (pair_products(values, _bytes(coded.weights[pair])) >> 1)
-            store(coded.image_halves, (slot * runs + run) * LANES, half)
+            store(halves, (slot * runs + run) * LANES, half)
 
 
 @step
-def _nearest(codes: Any, slots: int, coded: _Coded, a: int, b: int, c: int, ahead: int) -> Any:
-    """For three query clusters, half the distance to the nearest code of each image."""
+def _nearest(codes: Any, slots: int, coded: _Coded, clusters: Any, ahead: int, pace: int) -> Any:
+    """For three query clusters, half the distance to the nearest code of each image.
+
+    Meanwhile it fetches the codes from `ahead` on, `pace` bytes for each vector that it reads.
+    """
+    a, b, c = clusters
     pairs, runs = len(coded.weights), coded.halves.shape[1]
     weights, words = (
         pointer(coded.weights.ctypes.data, np.uint32),
         pointer(coded.codes.ctypes.data, np.uint32),
     )
-    shift = _shift(runs)
+    halves, shift = pointer(line_start(coded.image_halves), np.uint16), _shift(runs)
     least_a = least_b = least_c = splat(np.uint16(0xFFFF), LANES)
     for slot in range(slots):
         total_a = total_b = total_c = splat(np.uint16(0), LANES)
         for run in range(runs):
-            half = load(coded.image_halves, (slot * runs + run) * LANES, LANES)
+            half = load(halves, (slot * runs + run) * LANES, LANES)
             sum_a = half + coded.halves[a, run]
             sum_b = half + coded.halves[b, run]
             sum_c = half + coded.halves[c, run]
             for pair in range(RUN * run, min(RUN * (run + 1), pairs)):
                 at = slot * pairs + pair
-                prefetch(codes, ahead + at * 64)
+                prefetch(codes, ahead + at * pace)
                 values, weight = load(codes, at * _BYTES, _BYTES), _bytes(weights[pair])
                 sum_a = sum_a - pair_products(min(values, _bytes(words[a * pairs + pair])), weight)
                 sum_b = sum_b - pair_products(min(values, _bytes(words[b * pairs + pair])), weight)
@@ -171,7 +177,9 @@ def _nearest(codes: Any, slots: int, coded: _Coded, a: int, b: int, c: int, ahea
 def _block_likeness(query: Query, coded: _Coded, unit: float, codes: Any, slots: int) -> Any:
     """At least 1 - EMD for each image of a block; `coded.lanes` says how much each one needs."""
     needed, worth = load(coded.lanes, 0, LANES), unit * (2 << _shift(coded.halves.shape[1]))
-    size, tiles = slots * len(coded.weights) * _BYTES, 0
+    # The next block is fetched over most passes through this one, so that neither waits.
+    vectors, passes = slots * len(coded.weights), min(max(len(query.masses) // 4, 2), 8)
+    ahead = vectors * _BYTES
     # A cluster that is not yet measured counts as a perfect match.
     done, later = splat(np.float32(0), LANES), query.mass
     for part in range(len(query.fractions)):
@@ -181,11 +189,10 @@ def _block_likeness(query: Query, coded: _Coded, unit: float, codes: Any, slots:
             end, left = query.versions[version + 1], query.fractions[part]
             found, to_beat = splat(np.float32(0), LANES), max(best, needed - done - later)
             for first in range(query.versions[version], end, _TILE):
-                # The first two passes over this block fetch the next.
-                ahead = size + size // 2 * tiles if tiles < 2 else 0
-                second, third = min(first + 1, end - 1), min(first + 2, end - 1)
-                nearest = _nearest(codes, slots, coded, first, second, third, ahead)
-                tiles += 1
+                tile = first, min(first + 1, end - 1), min(first + 2, end - 1)
+                pace = -(-_BYTES // passes) if ahead < 2 * vectors * _BYTES else 0
+                nearest = _nearest(codes, slots, coded, tile, ahead, pace)
+                ahead += vectors * pace
                 for cluster in range(first, min(first + _TILE, end)):
                     spans = convert(nearest[cluster - first], np.float32) * worth
                     spans = max(spans + coded.offsets[cluster], 0.0)

@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
 
+LINE = 64  # bytes in a cache line
+
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic(
     prefer_literal=True
 )
@@ -183,6 +185,18 @@ def pointer(_: Any, address: Any, element: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(signature.return_type))
 
     return types.CPointer(element.instance_type)(types.int64, element), lower
+
+
+@intrinsic
+def line_start(_: Any, array: Any) -> Any:
+    """The first address in an array from which vectors do not straddle cache lines."""
+
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        whole = ir.IntType(64)
+        address = builder.ptrtoint(context.make_array(array)(context, builder, *values).data, whole)
+        return builder.and_(builder.add(address, whole(LINE - 1)), whole(-LINE))
+
+    return types.int64(array), lower
 
 
 @intrinsic

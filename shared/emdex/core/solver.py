@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emdex.core.jit import step
-from emdex.core.simd import least, load, pointer, splat, store, view
+from emdex.core.simd import least, line_start, load, pointer, splat, store, view
 
 # The low bits of a cost hold its row and column, so a minimum also says where it was found.
 COLUMN_BITS, ROW_BITS = 10, 12
@@ -43,7 +43,7 @@ class Problem(NamedTuple):
 
 def workspace_size(rows: int, columns: int) -> int:
     rows, columns = rows + -rows % WIDTH, columns + -columns % WIDTH
-    return 3 * rows * columns + 9 * max(rows, columns)
+    return 3 * rows * columns + 9 * max(rows, columns) + WIDTH
 
 
 @step
@@ -54,7 +54,7 @@ def padded(count: int) -> int:
 @step
 def problem_in(workspace: Any, rows: int, columns: int) -> Problem:
     matrix, line = 8 * padded(rows) * padded(columns), 8 * padded(max(rows, columns))
-    start = np.int64(workspace.ctypes.data)
+    start = line_start(workspace)
     lines = start + 3 * matrix
     return Problem(
         pointer(start, np.int64),
