@@ -26,7 +26,6 @@ function dialogFor(accepts, done) {
     forgetKey();
     (remember.input.checked ? localStorage : sessionStorage).setItem(NAME, key);
     dialog.close();
-    done();
   };
   const dialog = modal("sheet", "Enter the key", [
     h("h2", {}, "Enter the key"),
@@ -39,10 +38,10 @@ function dialogFor(accepts, done) {
     ),
   ]);
   dialog.setAttribute("closedby", "none");
-  dialog.addEventListener("cancel", (event) => event.preventDefault());
+  dialog.addEventListener("close", done);
 }
 
-/** Resolves once a key that `accepts` approves is stored. All callers share one dialog. */
+/** Stores a key that `accepts` approves, and resolves on closing. All callers share one dialog. */
 export function askForKey(accepts) {
   asking ??= new Promise((done) => dialogFor(accepts, done)).then(() => {
     asking = null;

@@ -5,7 +5,7 @@ import { fill, h, latest } from "./dom.js";
 import { manageView } from "./manage/view.js";
 import { showMasthead } from "./masthead.js";
 import { failure, notice } from "./notices.js";
-import { address, currentRoute } from "./route.js";
+import { address, amend, currentRoute } from "./route.js";
 import { SearchView } from "./search/view.js";
 
 const LAST = "emdex.collection";
@@ -31,7 +31,12 @@ async function load() {
     const named = (wanted) => collections.find(({ name }) => name === wanted);
     const asked = params.get("collection");
     const chosen = asked ? named(asked) : (named(localStorage.getItem(LAST)) ?? collections[0]);
-    if (chosen) localStorage.setItem(LAST, chosen.name);
+    if (chosen) {
+      localStorage.setItem(LAST, chosen.name);
+      params.set("collection", chosen.name);
+      amend(view, params);
+    }
+    scrollTo(0, 0);
     showMasthead(view, collections, chosen);
     if (asked && !chosen) {
       fill(main, missing(asked));
@@ -50,6 +55,7 @@ async function load() {
   main.ariaBusy = "false";
 }
 
+history.scrollRestoration = "manual";
 addEventListener("hashchange", () => {
   const { view, params } = currentRoute();
   const stays = view === "search" && params.get("collection") === searching?.collection.name;

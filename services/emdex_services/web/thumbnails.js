@@ -7,7 +7,7 @@ import { thumbnailLane } from "./lanes.js";
 const SMALL = 480;
 export const LARGE = 1280;
 const KEPT = 800;
-const SAMPLED = 7;
+const SAMPLED = 8;
 const recent = new Map();
 
 const nameOf = (collection, key, side) =>
@@ -52,11 +52,17 @@ export async function showThumbnail(mount, collection, key, signal) {
   }
 }
 
-/** Width over height of a typical one of the first pictures, within what suits a grid's cell. */
-export async function typicalShape(collection, signal) {
-  const query = { limit: SAMPLED };
+/** A few keys from the middle of a collection, where oddly named files are rarest. */
+export async function sampleKeys(collection, signal) {
+  const query = { offset: Math.max(0, collection.images - SAMPLED) >> 1, limit: SAMPLED };
   const { images } = await call("GET", inCollection(collection.name, "/images"), { query, signal });
-  const pictures = await Promise.all(images.map(({ key }) => thumbnail(collection, key, signal)));
+  return images.map(({ key }) => key);
+}
+
+/** Width over height of a typical picture, within what suits a grid's cell. */
+export async function typicalShape(collection, signal) {
+  const keys = await sampleKeys(collection, signal);
+  const pictures = await Promise.all(keys.map((key) => thumbnail(collection, key, signal)));
   const shapes = pictures.map(({ width, height }) => width / height).sort((a, b) => a - b);
   return Math.min(Math.max(shapes[shapes.length >> 1] ?? 1, 3 / 4), 4 / 3);
 }

@@ -6,21 +6,16 @@ import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { method } from "../methods.js";
 import { address, amend } from "../route.js";
-import { showThumbnail } from "../thumbnails.js";
+import { sampleKeys, showThumbnail } from "../thumbnails.js";
 import { moment, number } from "../words.js";
 import { indexing } from "./indexing.js";
 import { schedule } from "./schedule.js";
 
-const SAMPLES = 8;
-
 async function showSamples(strip, collection, signal) {
-  const query = { limit: SAMPLES };
-  const { images } = await call("GET", inCollection(collection.name, "/images"), { query, signal });
-  const mounts = images.map(() => h("span.mount"));
+  const keys = await sampleKeys(collection, signal);
+  const mounts = keys.map(() => h("span.mount"));
   fill(strip, mounts);
-  await Promise.all(
-    images.map(({ key }, at) => showThumbnail(mounts[at], collection, key, signal)),
-  );
+  await Promise.all(keys.map((key, at) => showThumbnail(mounts[at], collection, key, signal)));
 }
 
 function facts({ images, settings, last_indexed, fields, needs_rebuild }) {
@@ -49,14 +44,14 @@ function askToDelete({ name }, { signal, reload }) {
   ask({ title: `Delete “${name}”?`, action: "Delete", kind: "danger", submit, signal }, text);
 }
 
-/** `changed` gets the collection again whenever one of its jobs has ended. */
+/** `changed` gets the collection again as its jobs go on and end. */
 export function collectionPane(collection, context) {
   const { manages, signal, changed } = context;
   const [strip, list] = [h("div.strip", { "aria-hidden": "true" }), h("dl.particulars")];
   const show = (now) => {
     fill(list, facts(now));
     changed(now);
-    showSamples(strip, now, signal).catch(() => fill(strip));
+    if (!now.job || !strip.firstChild) showSamples(strip, now, signal).catch(() => fill(strip));
   };
   const refresh = async () => show(await call("GET", inCollection(collection.name), { signal }));
   const search = h(
@@ -74,7 +69,7 @@ export function collectionPane(collection, context) {
     h("header.pane-head", {}, h("h1", {}, collection.name), h("div.tools", {}, remove, search)),
     strip,
     list,
-    indexing(collection, { manages, signal, ended: refresh }),
+    indexing(collection, { manages, signal, refresh }),
     schedule(collection, manages),
   );
 }

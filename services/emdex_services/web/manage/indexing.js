@@ -3,18 +3,21 @@
 import { call, inCollection, poll } from "../api.js";
 import { button } from "../controls.js";
 import { fill, h, latest } from "../dom.js";
-import { reporting, toast } from "../notices.js";
+import { reporting } from "../notices.js";
 import { sentence } from "../words.js";
 import { isOver, JobCard } from "./job.js";
 
 const LISTED = 20;
 const SHOWN = 5;
 
-export function indexing({ name }, { manages, signal, ended }) {
+export function indexing({ name }, { manages, signal, refresh }) {
   const [list, fault] = [h("ol.jobs"), h("p.fault", { role: "alert" })];
   const none = h("p.hint", { hidden: true }, "No job has run in the last week.");
   const cards = new Map();
   const nextRound = latest(signal);
+  const failed = (error) => fill(fault, sentence(error.message));
+  const onEnd = () => refresh().catch(failed);
+  let newest;
 
   async function start(allow_removal) {
     await call("POST", inCollection(name, "/index-jobs"), { body: { allow_removal } });
@@ -22,9 +25,8 @@ export function indexing({ name }, { manages, signal, ended }) {
   }
 
   function add(job) {
-    const onEnd = () => ended().catch((error) => signal.aborted || toast(error.message));
     const card = new JobCard(job, { manages, signal, start, onEnd });
-    if (cards.size && isOver(job)) onEnd();
+
     cards.set(job.id, card);
     list.prepend(card.element);
     list.children[SHOWN]?.remove();
@@ -32,6 +34,8 @@ export function indexing({ name }, { manages, signal, ended }) {
 
   function show({ jobs }) {
     const own = jobs.filter(({ kind }) => kind === "index").slice(0, SHOWN);
+    if (!own.every(isOver) || own[0]?.id !== newest) onEnd();
+    newest = own[0]?.id;
     own
       .reverse()
       .filter(({ id }) => !cards.has(id))
@@ -47,7 +51,7 @@ export function indexing({ name }, { manages, signal, ended }) {
       milliseconds: 4000,
       signal: nextRound(),
       show,
-      failed: (error) => fill(fault, sentence(error.message)),
+      failed,
     });
   }
 

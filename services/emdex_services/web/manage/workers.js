@@ -4,13 +4,13 @@ import { poll } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, number, sentence } from "../words.js";
 
-const ROLES = { index: "Indexes", query: "Searches" };
+const ROLES = { index: "Indexing", query: "Searching" };
 
 function worker({ name, role, images, memory }) {
   const load = images
     ? ` · holds ${count(images, "picture")}, ${number(Math.ceil(memory / 1e6))} MB`
     : "";
-  return h("li", {}, h("span", {}, name), h("small", {}, ROLES[role] + load));
+  return h("li", {}, h("span", {}, ROLES[role]), h("small", {}, name + load));
 }
 
 function absent(role) {

@@ -66,6 +66,8 @@ export class Bench {
       shares.element,
     );
     this.#editor = { stage, shares, hint, add };
+    // Whatever led here has left the page, and the next step is a box.
+    if (!document.activeElement?.offsetParent) add.focus({ preventScroll: true });
   }
 
   /** `several` is whether the method takes more than one box, and shares. */

@@ -113,7 +113,7 @@ export class Browser {
     const pitch = Number.parseFloat(getComputedStyle(this.#grid).gridAutoRows);
     const full = Math.ceil(this.#total / columns) * pitch;
     const height = Math.min(full, TALLEST);
-    setVars(this.#track, { height: `${height}px` });
+    this.#resize(height);
     const scrolled = Math.max(0, -this.#track.getBoundingClientRect().top);
     const top =
       full > height
@@ -137,6 +137,15 @@ export class Browser {
     const visible = Math.floor(top / pitch) * columns;
     for (let index = visible; index < end; index++) this.#furnish(index);
     for (let index = Math.min(visible, end) - 1; index >= start; index--) this.#furnish(index);
+  }
+
+  /** With other columns or rows, the same pictures stay on screen. */
+  #resize(height) {
+    const before = this.#track.getBoundingClientRect();
+    setVars(this.#track, { height: `${height}px` });
+    if (before.top < 0 && Math.abs(height - before.height) > 1 && before.height) {
+      scrollBy(0, this.#track.getBoundingClientRect().top - (before.top * height) / before.height);
+    }
   }
 
   #place(index, previous) {

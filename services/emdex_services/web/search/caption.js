@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { percent } from "../words.js";
 import { letter, tint } from "./query.js";
-import { isSeen } from "./requests.js";
+import { isSeen, LEAST_SEEN } from "./requests.js";
 
 /** A path whose folder gives way first when room is short. */
 export function pathLabel(path) {
@@ -12,7 +12,8 @@ export function pathLabel(path) {
   return h("span.path", { title: path }, folder, h("span.file", {}, path.slice(cut)));
 }
 
-export const estimate = (share) => (isSeen(share) ? `about ${percent(share)}` : "not seen");
+export const estimate = (share) =>
+  isSeen(share) ? `about ${percent(share)}` : `under ${percent(LEAST_SEEN)}`;
 
 /** For each part, a bar of the hit's estimated share, with a tick at the share that was asked. */
 export function meters(hit, parts) {

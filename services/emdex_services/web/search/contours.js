@@ -38,6 +38,7 @@ export function contours(grid, level) {
         [x + 1, y + 1],
         [x, y + 1],
       ];
+      if (corners.every(high) || !corners.some(high)) continue;
       const corner = (at) => corners[at % 4];
       for (let at = 0; at < 4; at++) {
         if (high(corner(at)) || !high(corner(at + 1))) continue;

@@ -5,7 +5,8 @@ import { blurred, contours } from "./contours.js";
 import { tint } from "./query.js";
 import { isSeen } from "./requests.js";
 
-const SMOOTHING_ROUNDS = 3;
+const SMOOTHING_ROUNDS = 6;
+const SPECK = 0.08; // of the longest loop; shorter ones are clutter
 
 /** The smoothed map, scaled so that its densest place is 1. */
 function density(map, { step, width, height }) {
@@ -20,17 +21,20 @@ function density(map, { step, width, height }) {
 
 function outline(grid) {
   const point = ([x, y]) => `${x.toFixed(2)} ${y.toFixed(2)}`;
-  return contours(grid, 0.5)
+  const loops = contours(grid, 0.4);
+  const longest = Math.max(...loops.map((loop) => loop.length));
+  return loops
+    .filter((loop) => loop.length > SPECK * longest)
     .map((loop) => `M${loop.map(point).join("L")}Z`)
     .join("");
 }
 
-/** A part that the hit seems to lack stays veiled; a dashed line marks the nearest thing to it. */
+/** A dashed line marks what is only the nearest thing to a part that the hit seems to lack. */
 export function lights(explanation, parts, coverage) {
   const grids = explanation.maps.map((map) => density(map, explanation));
-  const seen = grids.filter((_, at) => isSeen(coverage[at]));
+
   const lit = grids[0].map((row, y) =>
-    row.map((_, x) => seen.reduce((sum, grid) => sum + grid[y][x], 0)),
+    row.map((_, x) => grids.reduce((sum, grid) => sum + grid[y][x], 0)),
   );
   const [columns, rows] = [lit[0].length, lit.length];
   const line = (grid, at) =>

@@ -19,6 +19,13 @@ export const isKept = (upload) => uploads.has(upload);
 export async function openPicture(collection, { key, upload }, signal) {
   if (key) return { name: key, key, ...(await thumbnail(collection, key, signal, LARGE)) };
   const file = uploads.get(upload);
+  // Sending a dropped folder would fail just as a lost connection does.
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`“${file.name}” is a folder, or can no longer be read`);
+    });
   const side = Math.min(Math.max(LARGE, collection.settings.longest_side ?? 0), LARGEST_PREVIEW);
   const path = inCollection(collection.name, "/preview");
   const preview = await callForPicture("POST", path, { body: { image: FILE, side }, file, signal });

@@ -6,7 +6,7 @@ import { toWhere } from "./filters.js";
 import { total } from "./query.js";
 
 export const PAGE = 24;
-const LEAST_SEEN = 0.02;
+export const LEAST_SEEN = 0.02;
 
 /** Whether an estimated share is enough to say that the texture is there. */
 export const isSeen = (share) => share >= LEAST_SEEN;
@@ -49,11 +49,11 @@ export class Search {
     return (await this.#post("/search", { body, file, signal })).hits;
   }
 
-  /** Each part moves as much mass as the hit is estimated to have, so area and figure agree. */
+  /** A part moves the share that was asked, or all that the hit seems to have if that is more. */
   async explain(hit, signal) {
     const { parts, file } = await this.#wanted(signal, true);
     const shares = this.parts.map((part, at) => ({
-      share: isSeen(hit.coverage[at]) ? hit.coverage[at] : part.share,
+      share: Math.max(hit.coverage[at], part.share),
     }));
     const whole = Math.max(1, total(shares));
     const body = {

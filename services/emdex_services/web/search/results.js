@@ -13,8 +13,7 @@ import { partName } from "./shares.js";
 import { swatch } from "./swatch.js";
 
 const NOTHING_SEEN =
-  "Nothing here really shows that texture: these are only the nearest. Try a tighter box, " +
-  "“A phone photo of a sample”, or less colour under More options.";
+  "No close match: these are only the nearest. Try another box, or “A phone photo of a sample”.";
 
 /** The query as a sentence, with its swatches for words. */
 function heading({ picture, parts }) {
@@ -23,7 +22,7 @@ function heading({ picture, parts }) {
   const joint = (at) => (at === 0 ? "" : at === parts.length - 1 ? " and " : ", ");
   const wanted = (part, at) => [
     joint(at),
-    h("span.wanted", {}, `${percent(part.share)} `, sample(part)),
+    h("span.wanted", {}, `${percent(part.share)} of `, sample(part)),
   ];
   return ["Pictures with at least ", parts.map(wanted)];
 }

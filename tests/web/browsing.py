@@ -1,0 +1,70 @@
+"""A real gateway and a real Chromium, and what a user does with them."""
+
+import os
+import shutil
+from contextlib import contextmanager, suppress
+from urllib.parse import urlencode
+
+import urllib3
+from playwright.sync_api import sync_playwright
+
+from emdex_services.process import Process, free_port
+from tests.deployments import EMDEX
+
+OFFLINE = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-quic", "--no-first-run", "--disable-gpu"),
+]
+DESKTOP = {"width": 1280, "height": 800}
+
+
+@contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "the page's tests need chromium on PATH"
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=OFFLINE) as browser,
+    ):
+        yield browser
+
+
+@contextmanager
+def serving(data, log, **settings):
+    """The URL of `emdex serve` on a folder, once it can answer a search."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+
+    def ready():
+        with suppress(urllib3.exceptions.HTTPError), urllib3.PoolManager() as pool:
+            return pool.request("GET", f"{url}/readyz", retries=False).status == 200
+        return False
+
+    env = {name: value for name, value in os.environ.items() if not name.startswith("EMDEX_")}
+    command = [*EMDEX, "serve", "--data", data, "--port", str(port)]
+    with Process("gateway", command, log, env | settings, ready):
+        yield url
+
+
+def link(url, view="search", **params):
+    return f"{url}/#/{view}?{urlencode(params, doseq=True)}"
+
+
+def on_stage(page, x, y):
+    """The point on screen at these shares of the query picture's width and height."""
+    bounds = page.locator(".stage").bounding_box()
+    return bounds["x"] + x * bounds["width"], bounds["y"] + y * bounds["height"]
+
+
+def drag(page, start, end, release=True):
+    page.mouse.move(*on_stage(page, *start))
+    page.mouse.down()
+    page.mouse.move(*on_stage(page, *end), steps=2)
+    if release:
+        page.mouse.up()
+
+
+def choose(page, name, content):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Choose a").last.click()
+    chooser.value.set_files({"name": name, "mimeType": "", "buffer": content})

@@ -1,0 +1,66 @@
+"""Looking after collections, on the real cluster and without a key."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.pictures import sample_files, write_files
+from tests.web.browsing import link
+
+
+@pytest.fixture
+def page(remote, new_page):
+    return new_page(key=None, timezone_id="Europe/Paris")
+
+
+def test_a_collection_is_created_followed_scheduled_and_deleted(cluster, remote, page, tmp_path):
+    files = sample_files(2)
+    write_files(tmp_path, files | {"dots/<b>torn.png": files["dots/0.png"][:200]})
+    page.goto(cluster.url)
+    page.get_by_role("button", name="Create a collection").click()
+    page.get_by_label("Name", exact=True).fill("rugs")
+    page.get_by_label("Folder within it").fill("missing")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("does not exist")
+    page.get_by_label("Folder within it").fill(tmp_path.name)
+    page.keyboard.press("Enter")
+
+    job = page.locator(".job")
+    expect(job).to_contain_text(re.compile("Done.*8 added · 1 failed"))
+    job.get_by_text("1 file could not be read").click()
+    expect(job.get_by_role("rowheader")).to_have_text("dots/<b>torn.png")
+    expect(page.locator(".shelf")).to_contain_text("8 pictures")
+    expect(page.locator(".workers li")).to_have_count(len(remote.status().workers))
+
+    page.get_by_label("Index again").select_option("weekly")
+    page.get_by_label("At", exact=True).fill("04:30")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Next run")).to_contain_text("4:30")
+    schedule = remote.collection("rugs").info().schedule
+    assert (schedule.cron, schedule.timezone) == ("30 4 * * 1", "Europe/Paris")
+    page.reload()
+    expect(page.get_by_label("At", exact=True)).to_have_value("04:30")
+    page.get_by_label("Index again").select_option("never")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Not scheduled")).to_be_visible()
+
+    page.get_by_role("button", name="Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("heading", name="No collections yet")).to_be_visible()
+    assert remote.collections() == []
+
+
+def test_an_emptied_source_is_dropped_only_when_confirmed(cluster, remote, page, tmp_path):
+    rugs = remote.create_collection("rugs", write_files(tmp_path, sample_files(1)))
+    rugs.index().wait()
+    for file in tmp_path.rglob("*.png"):
+        file.unlink()
+    page.goto(link(cluster.url, "collections", collection="rugs"))
+    page.get_by_role("button", name="Index now").click()
+    page.get_by_role("button", name="Remove the missing pictures").click()
+    assert len(rugs) == 4
+    page.get_by_role("button", name="Remove them").click()
+    expect(page.locator(".job").first).to_contain_text("4 removed")
+    page.get_by_role("link", name="Search it").click()
+    expect(page.get_by_role("heading", name="No pictures yet")).to_be_visible()

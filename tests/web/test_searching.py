@@ -1,0 +1,244 @@
+import io
+import re
+
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from emdex import Part
+from tests.pictures import halves, png, sample_files, write_files
+from tests.web.browsing import choose, drag
+from tests.web.site import (
+    LEFT,
+    MARKUP,
+    MIXED,
+    ODD_KEY,
+    RIGHT,
+    SIDE,
+    boxes,
+    expect_hits,
+    parts,
+    settled,
+)
+
+# Of a grid of points inside an outline, the share that lies in the left half.
+ON_THE_LEFT = """path => {
+    const { width, height } = path.ownerSVGElement.viewBox.baseVal;
+    const lit = [];
+    for (let x = 0.025; x < 1; x += 0.05) for (let y = 0.025; y < 1; y += 0.05)
+        if (path.isPointInFill(new DOMPoint(x * width, y * height))) lit.push(x);
+    return lit.filter(x => x < 0.5).length / lit.length;
+}"""
+HAND_OVER = """([type, bytes]) => {
+    const data = new DataTransfer();
+    data.items.add(new File([new Uint8Array(bytes)], `${type}.png`));
+    const init = { bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data };
+    document.body.dispatchEvent(new (type === "drop" ? DragEvent : ClipboardEvent)(type, init));
+}"""
+
+
+def test_a_drawn_box_finds_and_lights_its_texture(site, page):
+    site.open(page)
+    page.get_by_role("searchbox").fill("mixed/s")
+    page.get_by_title(MIXED).click()
+    drag(page, *LEFT)
+    assert boxes(page) == [pytest.approx([0.1 * SIDE, 48, 48, 96, 0.2], abs=1)]
+    ranking = site.ranking(*parts(page, key=MIXED))
+    expect_hits(page, ranking)
+    assert all("stripes" in key for key in ranking[:10])
+    expect(page.locator(".hit .meter").first).to_have_text(re.compile(r"about \d+%"))
+    for key, side in (("mixed/stripes-noise.png", 1), ("mixed/noise-stripes.png", 0)):
+        hit = page.locator(f".hit[data-key='{key}']")
+        hit.scroll_into_view_if_needed()
+        outline = hit.locator(".lights path:not(.veil)")
+        assert outline.evaluate(ON_THE_LEFT) == pytest.approx(side, abs=0.1)
+
+
+def test_two_boxes_share_a_picture_and_have_a_link(site, page, new_page):
+    site.open(page, key=MIXED)
+    drag(page, *LEFT)
+    drag(page, *RIGHT)
+    page.get_by_label("Share of Box A").fill("0.9")
+    expect(page.locator(".shares output")).to_have_text(["at least 90%", "at least 10%"])
+    page.get_by_label("Share of Box B").fill("0.5")
+    expect(page).to_have_url(re.compile(r",0\.5&box=.*,0\.5$"))
+    ranking = site.ranking(*parts(page, key=MIXED))
+    assert set(ranking[:2]) == {MIXED, "mixed/dots-stripes.png"}
+    expect_hits(page, ranking)
+
+    other = new_page()
+    other.goto(page.url)
+    expect_hits(other, ranking)
+    expect(other.locator(".stage .box")).to_have_count(2)
+    other.get_by_role("button", name="Show more").click()
+    expect_hits(other, site.ranking(*parts(page, key=MIXED), k=100))
+
+
+def test_a_hit_is_compared_and_becomes_the_next_query(site, page):
+    site.open(page, key=MIXED, box="20,40,50,100,0.3")
+    ranking = site.ranking(*parts(page, key=MIXED))
+    page.locator(".hit .tile").first.click()
+    page.keyboard.press("ArrowRight")
+    dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_role("img", name=ranking[1]).last).to_be_visible()
+    expect(dialog.locator(".lights")).to_be_visible()
+    dialog.get_by_label("Light the matches").uncheck()
+    expect(dialog.locator(".lights")).to_be_hidden()
+    dialog.get_by_role("link", name="Search with this picture").click()
+    expect_hits(page, site.ranking(Part(key=ranking[1])))
+    page.go_back()
+    expect_hits(page, ranking)
+
+
+def test_options_reach_the_search(site, page):
+    site.open(page, key=MIXED, box="20,40,50,100,0.2")
+    (part,) = parts(page, key=MIXED)
+    page.get_by_label("A phone photo of a sample").check()
+    phone = {"any_rotation": True, "any_scale": True, "any_camera": True}
+    expect_hits(page, site.ranking(part, **phone))
+    page.get_by_text("More options").click()
+    expect(page.get_by_label("At any size")).to_be_checked()
+    page.get_by_role("button", name="Reset options").click()
+
+    page.get_by_label("Colour counts").fill("0")
+    page.get_by_label("Only paths").fill("mixed/")
+    for field, test, value in (("lot", "any", "000, 002"), ("width", "min", "95")):
+        page.get_by_role("button", name="Add a filter").click()
+        row = page.locator(".filter").last
+        row.get_by_label("Field").select_option(field)
+        row.get_by_label("Test").select_option(test)
+        row.get_by_label("Value").fill(value)
+    where = {"lot": ["000", "002"], "width": {"min": 95}}
+    filtered = site.ranking(part, colour=0, prefix="mixed/", where=where)
+    assert len(filtered) == 6
+    expect_hits(page, filtered)
+    page.reload()
+    expect_hits(page, filtered)
+
+    page.get_by_text("More options").click()
+    page.get_by_label("Only paths").fill("nowhere/")
+    page.locator(".notice").get_by_role("button", name="Reset options").click()
+    page.get_by_role("combobox", name="Show").select_option("sku")
+    expect_hits(page, [hit.metadata["sku"] for hit in site.cloth.search(part, group_by="sku")])
+
+
+def test_a_method_of_one_vector_takes_one_box_and_no_share(site, page):
+    site.open(page, key=MIXED, method="moments")
+    drag(page, *LEFT)
+    drag(page, *RIGHT)
+    (box,) = boxes(page)
+    expect_hits(page, site.ranking(Part(key=MIXED, box=box[:4]), method="moments"))
+    expect(page.get_by_label("Share of")).to_be_hidden()
+
+
+@pytest.mark.parametrize("event", ["drop", "paste"])
+def test_a_picture_is_dropped_or_pasted(site, page, event):
+    site.open(page)
+    expect(page.locator(".dropzone")).to_be_visible()
+    picture = png(halves("checks", "dots", seed=9, size=96))
+    page.evaluate(HAND_OVER, [event, list(picture)])
+    expect_hits(page, site.ranking(Part(picture)))
+
+
+def test_heic_and_deep_tiff_display(site, page):
+    pixels, heic, tiff = halves("dots", "stripes", seed=3)[:128], io.BytesIO(), io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(pixels)).save(heic)
+    Image.fromarray(pixels[..., 0].astype(np.uint16) * 257).save(tiff, "TIFF")
+    site.open(page)
+    for name, file in (("phone.heic", heic), ("scan.tif", tiff)):
+        choose(page, name, file.getvalue())
+        expect(page.get_by_alt_text(name)).to_have_js_property("naturalHeight", 128)
+        drag(page, *RIGHT)
+        expect_hits(page, site.ranking(*parts(page, image=file.getvalue())))
+
+
+def test_a_large_upload_does_not_travel_for_each_hit(site, page):
+    photo = io.BytesIO()
+    Image.fromarray(halves("stripes", "dots", size=768)).resize((1800, 1200)).save(photo, "BMP")
+    site.open(page)
+    page.evaluate("""() => {
+        const append = FormData.prototype.append;
+        window.sent = [];
+        FormData.prototype.append = function (name, value, ...rest) {
+            if (value instanceof Blob) sent.push(value.size);
+            append.call(this, name, value, ...rest);
+        };
+    }""")
+    choose(page, "photo.bmp", photo.getvalue())
+    settled(page)
+    drag(page, (0.6, 0.6), (1.1, 1.1))
+    expect(page.locator(".hit .lights").nth(1)).to_be_visible()
+    page.get_by_label("Share of Box A").fill("0.4")
+    expect(page.locator(".results h1")).to_contain_text("40%")
+    whole = len(photo.getvalue())
+    assert page.evaluate("sent") == [whole] * 3  # to show it, for all of it, and for the box
+
+    page.get_by_label("A phone photo of a sample").check()
+    expect(page.locator(".results")).to_have_attribute("aria-busy", "false")
+    expect(page.locator(".hit .lights").nth(1)).to_be_visible()
+    search, *explanations = page.evaluate("sent")[3:]
+    assert search == whole
+    assert 0 < max(explanations) < whole / 5
+
+
+def test_a_slow_answer_never_replaces_a_newer_one(site, page):
+    site.open(page, key=MIXED)
+    held = []
+    page.route("**/search", lambda route: held.append(route), times=1)
+    drag(page, *LEFT)
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/search")):
+        drag(page, (0.2, 0.5), (0.8, 0.5))
+    expect_hits(page, site.ranking(*parts(page, key=MIXED)))
+    held[0].abort()
+
+
+def test_names_and_metadata_stay_text(site, page):
+    site.open(page)
+    page.get_by_role("searchbox").fill("odd/<")
+    expect(page.get_by_role("heading", name="1 picture")).to_be_visible()
+    page.locator(".window .tile").click()
+    settled(page)
+    page.reload()
+    expect(page.locator(".hit .path").first).to_have_text(ODD_KEY)
+    page.locator(".hit .tile").first.click()
+    expect(page.get_by_role("dialog").get_by_text(MARKUP, exact=True)).to_be_visible()
+    expect(page.locator("img[src=x]")).to_have_count(0)
+
+
+def test_faults_say_what_to_do(site, page):
+    site.open(page)
+    choose(page, "notes.txt", b"not a picture")
+    expect(page.get_by_role("alert")).to_contain_text("could not be opened")
+    site.open(page, key=MIXED, box="500,0,50,50,0.2")
+    expect(page.get_by_role("alert")).to_contain_text("outside the 192 x 192 image")
+    page.context.set_offline(True)
+    page.get_by_role("button", name="Remove Box A").click()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.context.set_offline(False)
+    page.get_by_role("button", name="Try again").click()
+    expect_hits(page, site.ranking(Part(key=MIXED)))
+    site.open(page, collection="gone")
+    expect(page.get_by_role("heading")).to_contain_text("no collection called “gone”")
+
+
+def test_browsing_holds_only_what_is_near_the_screen(site, page, tmp_path):
+    tiny = next(iter(sample_files(1, 16).values()))
+    source = write_files(tmp_path, {f"{n:04}.png": tiny for n in range(700)})
+    many = site.library.create_collection("many", source, methods=["moments"])
+    many.index().wait()
+    site.open(page, collection="many")
+    expect(page.get_by_role("link", name="0000.png").locator("img")).to_be_visible()
+    expect(page.locator(".window .mount").first).to_have_css("aspect-ratio", "1 / 1")
+    page.keyboard.press("End")
+    last = page.get_by_role("link", name="0699.png")
+    expect(last.locator("img")).to_be_in_viewport()
+    assert page.locator(".window > li").count() < 60
+    page.set_viewport_size({"width": 1900, "height": 800})
+    expect(last).to_be_in_viewport()
+    last.click()
+    settled(page)
+    page.go_back()
+    expect(last).to_be_in_viewport()
+    many.delete()
