@@ -54,6 +54,7 @@ def test_a_drawn_box_finds_and_lights_its_texture(site, page):
         hit.scroll_into_view_if_needed()
         outline = hit.locator(".lights path:not(.veil)")
         assert outline.evaluate(ON_THE_LEFT) == pytest.approx(side, abs=0.1)
+        assert hit.locator(".lights").bounding_box() == hit.locator("img").bounding_box()
 
 
 def test_two_boxes_share_a_picture_and_have_a_link(site, page, new_page):

@@ -131,7 +131,9 @@ export class Stage {
           after = withBox(WHOLE, around(this.#point(press), this.picture));
         if (!after) return;
         this.change(after, "now");
-        this.#boxes.get(slot ?? after.at(-1).slot).focus({ preventScroll: true });
+        this.#boxes
+          .get(slot ?? after.at(-1).slot)
+          .focus({ preventScroll: true, focusVisible: false });
       }),
     );
     this.#dragging = false;
