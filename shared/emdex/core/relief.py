@@ -7,7 +7,8 @@ import numpy as np
 from emdex.core.cells import Singles, add_pairs, pooled
 from emdex.core.jit import kernel
 
-_ZERO, _HALF, _ONE, _TWO = (np.float32(value) for value in (0, 0.5, 1, 2))
+_ZERO, _HALF, _ONE, _TWO, _FOUR = (np.float32(value) for value in (0, 0.5, 1, 2, 4))
+_STRAIGHT, _DIAGONAL = np.float32(10 / 16), np.float32(3 / 16)  # Scharr's gradient
 
 
 class Relief(NamedTuple):
@@ -71,7 +72,9 @@ def _add_slopes(
     above: Singles, here: Singles, below: Singles, plain: Singles, root: Singles
 ) -> None:
     for x in range(len(plain)):
-        dx, dy = here[x + 2] - here[x], below[x + 1] - above[x + 1]
+        falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
+        dx = _STRAIGHT * (here[x + 2] - here[x]) + _DIAGONAL * (falling + rising)
+        dy = _STRAIGHT * (below[x + 1] - above[x + 1]) + _DIAGONAL * (falling - rising)
         slope = np.sqrt(dx * dx + dy * dy)
         plain[x] += slope
         root[x] += np.sqrt(slope + _HALF)
@@ -84,12 +87,15 @@ def _add_curvatures(
     for x in range(len(bend)):
         xx = here[x] + here[x + 2] - _TWO * here[x + 1]
         yy = above[x + 1] + below[x + 1] - _TWO * here[x + 1]
+        # Taking in the corners makes the Laplacian the same at every angle.
+        corners = above[x] + above[x + 2] + below[x] + below[x + 2] - _FOUR * here[x + 1]
+        laplacian = (_FOUR * (xx + yy) + corners) * np.float32(1 / 6)
         twist = (above[x] + below[x + 2] - above[x + 2] - below[x]) * _HALF
-        bend[x] += abs(xx + yy)
-        saddle[x] += np.sqrt((xx - yy) * (xx - yy) + twist * twist)
-        blob[x] += np.copysign(
-            np.sqrt(max(xx * yy - twist * twist * _HALF * _HALF, _ZERO)), xx + yy
-        )
+        difference = (xx - yy) * (xx - yy) + twist * twist
+        bend[x] += abs(laplacian)
+        saddle[x] += np.sqrt(difference)
+        product = max(laplacian * laplacian - difference, _ZERO)
+        blob[x] += np.copysign(_HALF * np.sqrt(product), laplacian)
 
 
 @kernel

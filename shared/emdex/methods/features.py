@@ -14,7 +14,7 @@ from emdex.core.filterbank import ORIENTATIONS
 from emdex.core.relief import Levels, Relief, levels, relief
 from emdex.core.signature import Mask
 
-_SIGMA = 0.8  # cells
+_SIGMA = 0.9  # cells
 _FAINT = 0.2  # a Gabor magnitude, in grey levels, that hardly shows
 
 _ANGLES = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
@@ -64,18 +64,18 @@ def _surface(reliefs: list[Relief], tones: Levels) -> dict[str, Singles]:
     fine, middle, coarse = reliefs
     deviation = np.sqrt(np.maximum(tones.square - tones.mean**2, 0) + 4)
     found = {
-        "contrast 0": np.sqrt(fine.slope),
         "contrast 1": np.log(middle.slope + 1),
+        "contrast 2": np.log((coarse.slope + 1) / (tones.mean + 10)),
         "deviation": deviation,
         "skew": ((tones.darkest + tones.lightest) / 2 - tones.mean) / deviation,
         "roundness": np.log((fine.bend + 1) / (fine.saddle + 1)),
-        "bend 1": np.log((middle.bend + 1) / (middle.slope + 1)),
         "bend 2": np.log((coarse.bend + 1) / (coarse.slope + 1)),
+        "spots 0": fine.blob / (fine.bend + 1),
+        "spots 1": middle.blob / (middle.bend + 1),
         "extremity": coarse.extremity,
     }
-    for n, each in enumerate((fine, middle)):
+    for n, each in enumerate(reliefs):
         found[f"sparseness {n}"] = np.log((each.slope + 0.5) / each.slope_root**2)
-        found[f"spots {n}"] = each.blob / (each.bend + 1)
     return found
 
 

@@ -11,51 +11,54 @@ from emdex.methods.clustered import ClusteredMethod, Field
 # Each feature's weight in the stored vector, and its emphasis under `any_camera`. Pairs that
 # end in x and y turn with the picture.
 _PATTERN = {
-    "direction 0 x": (4.2, 1.0),
-    "direction 0 y": (2.5, 1.0),
-    "direction 1 x": (3.1, 1.0),
-    "direction 1 y": (1.8, 1.0),
-    "direction 2 x": (3.6, 1.0),
-    "direction 2 y": (2.2, 1.0),
-    "grid 0 x": (7.5, 1.0),
-    "grid 0 y": (4.5, 1.0),
-    "grid 2 x": (4.1, 1.0),
-    "grid 2 y": (2.5, 1.0),
-    "alignment 0": (5.9, 1.0),
-    "alignment 1": (8.9, 1.0),
-    "crossing 1": (8.8, 1.0),
-    "streaks 0": (29.0, 1.0),
-    "streaks 1": (38.0, 1.0),
-    "streaks 2": (9.7, 1.0),
-    "tilt 0": (11.0, 1.0),
-    "tilt 1": (8.4, 1.0),
-    "tilt 2": (4.8, 1.0),
-    "bend 1": (5.7, 1.0),
-    "bend 2": (4.5, 1.0),
-    "extremity": (19.0, 1.0),
-    "roundness": (19.0, 1.0),
-    "sparseness 0": (16.0, 1.0),
-    "sparseness 1": (22.0, 1.0),
-    "polarity 0": (9.2, 1.0),
-    "polarity 1": (5.4, 1.0),
-    "polarity 2": (4.0, 1.0),
-    "spots 0": (96.0, 1.0),
-    "spots 1": (58.0, 1.0),
-    "skew": (7.9, 1.0),
-    "contrast 0": (1.0, 1.0),
-    "contrast 1": (7.8, 1.0),
-    "deviation": (0.075, 1.0),
+    "direction 0 x": (3.9, 2.5),
+    "direction 0 y": (2.3, 2.5),
+    "direction 1 x": (2.4, 2.5),
+    "direction 1 y": (1.4, 2.5),
+    "direction 2 x": (4.1, 1.5),
+    "direction 2 y": (2.5, 1.5),
+    "grid 0 x": (6.8, 0.5),
+    "grid 0 y": (4.1, 0.5),
+    "grid 2 x": (4.0, 2.4),
+    "grid 2 y": (2.4, 2.4),
+    "alignment 0": (7.2, 0.1),
+    "alignment 1": (11.0, 0.8),
+    "crossing 1": (13.0, 1.3),
+    "streaks 0": (15.0, 0.0),
+    "streaks 1": (40.0, 0.1),
+    "streaks 2": (19.0, 2.5),
+    "tilt 0": (7.1, 0.0),
+    "tilt 1": (13.0, 0.0),
+    "tilt 2": (4.1, 0.7),
+    "bend 2": (6.5, 0.3),
+    "extremity": (19.0, 1.8),
+    "roundness": (15.0, 0.0),
+    "sparseness 0": (22.0, 0.0),
+    "sparseness 1": (19.0, 1.1),
+    "sparseness 2": (21.0, 1.7),
+    "polarity 0": (11.0, 1.4),
+    "polarity 1": (5.1, 2.5),
+    "polarity 2": (4.0, 1.1),
+    "spots 0": (100.0, 0.4),
+    "spots 1": (69.0, 0.7),
+    "skew": (9.1, 0.0),
+    "contrast 1": (10.0, 0.0),
+    "contrast 2": (4.7, 2.0),
+    "deviation": (0.034, 0.0),
 }
 _COLOUR = {
-    "lightness": (0.03, 1.0),
-    "shadows": (0.062, 1.0),
-    "a": (0.97, 1.0),
-    "b": (0.97, 1.0),
-    "motley": (24.0, 1.0),
-    "motley hue": (3.8, 1.0),
+    "lightness": (0.03, 0.4),
+    "shadows": (0.046, 0.4),
+    "a": (0.9, 0.5),
+    "b": (0.9, 0.5),
 }
-_FEATURES = _PATTERN | _COLOUR
+_COLOUR_PATTERN = {
+    "motley": (17.0, 0.3),
+    "motley hue": (3.2, 0.3),
+}
+_FEATURES = _PATTERN | _COLOUR | _COLOUR_PATTERN
 _WEIGHTS, _ANY_CAMERA = np.array(list(_FEATURES.values()), float).T
+_COLOUR_SHARE = 0.2
 _TURNS = 6
 
 
@@ -63,7 +66,7 @@ class Texture(ClusteredMethod):
     name = "texture"
     version = 1
     dimensions = len(_FEATURES)
-    grid = 1 / 1024
+    grid = 1 / 256
     tolerance = 0.4
     split_gain = 2.4
 
@@ -79,9 +82,11 @@ class Texture(ClusteredMethod):
         return 20.0
 
     def emphasis(self, colour: float = 1.0, any_camera: bool = False) -> Floats:
-        weights = _ANY_CAMERA.copy() if any_camera else np.ones(self.dimensions)
-        weights[len(_PATTERN) :] *= colour
-        return weights
+        sizes = [len(_PATTERN), len(_COLOUR), len(_COLOUR_PATTERN)]
+        # Past 1, pattern gives way as colour grows, so that distances do not all saturate.
+        total = 1 + _COLOUR_SHARE * max(colour - 1, 0)
+        weights: Floats = np.repeat([1, colour, min(colour, 1)], sizes) / total
+        return weights * _ANY_CAMERA if any_camera else weights
 
     def turned(self, signature: Signature) -> tuple[Signature, ...]:
         turns = (_turned(signature.centers, np.pi * n / _TURNS) for n in range(1, _TURNS))
