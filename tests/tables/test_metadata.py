@@ -69,6 +69,8 @@ def test_however_it_was_saved_it_reads_the_same(read, content):
     [
         (["1.234,5", "7"], [1234.5, 7]),
         (["1\u202f234,5 €", "(3,5 €)"], [1234.5, -3.5]),
+        (["02,50", "12,50"], [2.5, 12.5]),
+        (["01.10", "02.20"], ["01.10", "02.20"]),
         (["1,5", "n/a"], [1.5, "n/a"]),
         (["1,5E-03", "2"], [0.0015, 2]),
         (["12E3", "45"], ["12E3", "45"]),
@@ -98,6 +100,8 @@ def test_a_column_is_read_as_a_whole(read, cells, values):
         ('file,x\nwool/a.jpg,"open\nsilk/b.jpg,2\n', "line 2 has a quote that is not closed"),
         ("file;x\nwool/a.jpg;1,234\n", "'1,234' on line 2 may be 1234 or 1.234: give --decimal"),
         ("file;x\nwool/a.jpg;1,5\nsilk/b.jpg;1.5\n", "mixes '1.5' on line 3 with '1,5' on line 2"),
+        ("file;x\na;1,5\nb;2,5\ncafé;3,,5\n", "'3,,5' on line 4 is no number"),
+        ("file;x\na;102.345.678\nb;802.345.100\n", "on line 2 may be a code or a number"),
         ("file,x\nwool/a.jpg,01/02/2024\n", "may be 2024-02-01 or 2024-01-02: give --dates"),
         ("wool/a.jpg,1\nsilk/b.jpg,2\n", "needs a header row"),
         ("", "needs a header row"),

@@ -104,10 +104,12 @@ def _converted(
         raise InvalidRequest(f"it has no column {min(missing)!r} to keep as text")
     columns = {}
     for field, place in places.items():
-        cells = {cell: row.line for row in reversed(rows.values()) if (cell := row[place])}
+        cells: dict[str, int] = {}
+        for row in () if label(field) in as_text else rows.values():
+            if row[place]:
+                cells.setdefault(row[place], row.line)
         with _about(f"column {field!r}"):
-            first_to_last = dict(sorted(cells.items(), key=lambda item: item[1]))
-            columns[field] = Column({} if label(field) in as_text else first_to_last)
+            columns[field] = Column(cells, decimal_given=bool(options.get("decimal")))
 
     def proven(*ways: str) -> str | None:
         """What other columns show about a column that could be read both ways."""

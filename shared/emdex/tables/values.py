@@ -28,6 +28,7 @@ _DIGITS = {
     )
     for name, mark, group in (("point", ".", ","), ("comma", ",", "."))
 }
+_GROUPED = re.compile(r"\d+( \d{3})+|\d+(\.\d{3}){2,}")  # as article numbers often are
 _EXACT_DIGITS = 15  # of a double, and of a spreadsheet
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _DATE = re.compile(
@@ -46,11 +47,16 @@ def _number(text: str, decimal: str) -> float | None:
     if not amount or not digits:
         return None
     whole, fraction, exponent = re.sub(r"\D", "", digits[1]), digits[3], amount[5]
-    if len(whole) > _EXACT_DIGITS or (len(whole) > 1 and whole[0] == "0"):
+    padded = len(whole) > 1 and whole[0] == "0" and not (fraction and decimal == "comma")
+    if padded or len(whole) > _EXACT_DIGITS:
         return None
     sign = -1 if (amount[1] + amount[3]).strip("+") else 1
     plain = fraction is None and exponent is None
     return sign * (int(whole) if plain else float(f"{whole}.{fraction or 0}{exponent or ''}"))
+
+
+def _is_number(text: str) -> bool:
+    return any(_number(text, decimal) is not None for decimal in _DIGITS)
 
 
 def _date(text: str, order: str) -> str | None:
@@ -114,7 +120,7 @@ def _chosen(
 class Column:
     """Raises InvalidRequest, about "it", if the cells contradict each other."""
 
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: Cells, *, decimal_given: bool) -> None:
         self._cells = cells
         self._dated = {text: line for text, line in cells.items() if _DATE.fullmatch(text)}
         self._dates = (
@@ -127,6 +133,28 @@ class Column:
         codes = len(amounts) < len(cells) and all(map(str.isdigit, amounts))
         numeric = amounts and not codes and len(units) < 2 and not self._dates
         self._numbers = _readings(self._counted, ("point", "comma"), _number) if numeric else None
+        if not self._numbers:
+            self._refuse_stranded_commas()
+        elif (
+            not decimal_given
+            and len(set(map(len, cells))) == 1
+            and all(map(_GROUPED.fullmatch, cells))
+        ):
+            text, line = next(iter(cells.items()))
+            raise InvalidRequest(
+                f"{text!r} on line {line} may be a code or a number: give --text for the column, "
+                "or --decimal"
+            )
+
+    def _refuse_stranded_commas(self) -> None:
+        """One odd cell must not leave a column of 1,5 and 2,5 as text, which ranges pass over."""
+        numbers = [text for text in self._counted if "," in text and _is_number(text)]
+        if 2 * len(numbers) > len(self._cells):
+            odd = next((text for text in self._counted if not _is_number(text)), None)
+            cause = (
+                f"{odd!r} on line {self._cells[odd]} is no number" if odd else "its units differ"
+            )
+            raise InvalidRequest(f"{cause}: mend that, or keep it as text (--text)")
 
     @property
     def proven(self) -> set[str]:

@@ -1,0 +1,70 @@
+"""Every command of the how-tos, on a small collection of the kind that each describes."""
+
+import csv
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from emdex_services.cli import app
+from tests.pictures import KINDS, halves, texture
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def follow(run, page):
+    ran = [run("", *shlex.split(block.replace("\\\n", ""))[1:]) for block in blocks(page, "sh")]
+    assert [step.err for step in ran if step.code] == []
+    return ran
+
+
+def save(pixels, name):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(name)
+
+
+def rows(name):
+    return list(csv.DictReader(Path(name).read_text("utf-8-sig").splitlines()))
+
+
+def test_swatches(run):
+    stock = ["File;Stock;Price"]
+    for number, kind in enumerate(KINDS):
+        for seed, view in enumerate(("front", "detail")):
+            save(texture(kind, seed, 256), f"catalogue/041{number}/{view}.jpg")
+            stock.append(f"041{number}\\{view}.JPG;{number};{number}2,50")
+    Path("stock.csv").write_text("\n".join(stock))
+    phone = Image.fromarray(texture("checks", 9, 600)).rotate(30).resize((1200, 1200))
+    phone.point(lambda value: value * 0.8).save("swatch.jpg")
+
+    _, _, found, _ = follow(run, "how-to-swatches.md")
+    assert "0412/" in found.out.splitlines()[1]
+    assert [row["sku"] for row in rows("offer.csv")] == ["0412", "0411"]
+
+
+def test_micrographs(run):
+    frames = {"A1/001": "stripes", "A1/002": "dots", "B2/001": "checks", "B2/002": "stripes"}
+    for name, kind in frames.items():
+        grey = halves(kind, "noise", int(name[-1]), 384)[..., 0]
+        save(grey.astype(np.uint16) * 16, f"micrographs/{name}.tif")
+
+    follow(run, "how-to-micrographs.md")
+    shares = {row["key"]: float(row["coverage"]) for row in rows("shares.csv")}
+    assert shares["A1/001.tif"] > 0.3 > 0.1 > shares["B2/001.tif"]
+    shown = []
+    (code,) = blocks("how-to-micrographs.md", "python")
+    exec(code, {"display": lambda *results: shown.extend(r._repr_html_() for r in results)})
+    assert all("B2/002.tif" in html for html in shown)
+    assert len(shown) == 2
+
+
+def test_the_manual_names_every_command():
+    table = (DOCS / "cli.md").read_text().partition("\n## ")[0]
+    names = [entry.name for entry in (*app.registered_commands, *app.registered_groups)]
+    assert [name for name in names if f"`{name}" not in table] == []
