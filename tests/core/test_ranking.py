@@ -116,6 +116,11 @@ def test_identical_pictures_give_k_rows_a_segment():
     assert all(d == 0 and row < 5 for d, _, row in hits)
 
 
+def test_a_k_beyond_the_collection_ranks_it_all(large):
+    term, _, segments = large
+    assert len(nearest([term], segments[:2], 10**30)) == 2000
+
+
 def test_nothing_to_search(large):
     term, table, _ = large
     assert nearest([term], [], 3) == []

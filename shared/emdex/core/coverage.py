@@ -49,7 +49,7 @@ def _coverage(
                 store(nearest, column, splat(np.inf, WIDTH))
             for version in range(query.parts[part], query.parts[part + 1]):
                 first, end = query.versions[version], query.versions[version + 1]
-                measure(query, first, end, image, spans, np.int64(0))
+                measure(query, first, end, image, spans, 0)
                 for cell in range(0, (end - first) * stride, stride):
                     for column in range(0, stride, WIDTH):
                         span = load(spans, cell + column, WIDTH)

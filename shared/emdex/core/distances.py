@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emdex.core.ground import Image, Query, fetch_image, image_room, likeness, measure, read_image
-from emdex.core.jit import kernel, step
+from emdex.core.jit import inlined, kernel, step
 from emdex.core.prepared import Layouts, read_centers
 from emdex.core.signature import WEIGHT_UNITS, Floats
 from emdex.core.simd import convert, load, magnitude, pointer, splat, store, total
@@ -67,7 +67,7 @@ def _fill(p: Problem, query: Query, chosen: Any, first: int, end: int, image: Im
 
 @step
 def _cost(
-    p: Problem, query: Query, chosen: Any, first: int, end: int, image: Image, ceiling: float
+    p: Problem, query: Query, chosen: Any, first: Any, end: int, image: Image, ceiling: float
 ) -> float:
     """The cost of moving the chosen versions of the parts `first:end` into the image."""
     mass = 0.0
@@ -79,7 +79,7 @@ def _cost(
     return solve(p, rows, image.columns, mass > 1 - 1e-12, ceiling + _SPARE * mass)
 
 
-@step
+@inlined
 def _choose(
     p: Problem, query: Query, chosen: Any, part: int, image: Image, ceiling: float
 ) -> float:
@@ -94,7 +94,7 @@ def _choose(
     return best
 
 
-@step
+@inlined
 def _joint_cost(p: Problem, query: Query, chosen: Any, image: Image, ceiling: float) -> float:
     """Parts compete for room, so together they cost at least the sum of their own costs."""
     parts, apart = len(query.fractions), 0.0
@@ -103,7 +103,7 @@ def _joint_cost(p: Problem, query: Query, chosen: Any, image: Image, ceiling: fl
             apart += _choose(p, query, chosen, part, image, ceiling - apart)
             if parts == 1 or apart == np.inf:
                 return apart
-    return _cost(p, query, chosen, np.int64(0), parts, image, ceiling)
+    return _cost(p, query, chosen, np.intp(0), parts, image, ceiling)
 
 
 @kernel(_nrt=False, error_model="numpy")

@@ -49,6 +49,8 @@ def pack(term: EmdTerm) -> Query:
         raise ValueError(f"a query has at most {ROW} clusters, and an emphasis for each dimension")
     if not np.isfinite(query.centers.sum() + query.masses.sum() + query.gains.sum()):
         raise ValueError("a query must hold finite numbers")
+    if min(query.masses.min(), query.gains.min()) < 0:
+        raise ValueError("a query's weights and emphasis must not be negative")
     return query
 
 

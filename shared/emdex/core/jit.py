@@ -1,5 +1,6 @@
 """`kernel`: compiles a function with numba, free of the GIL, and keeps the result on disk."""
 
+# mypy: allow-untyped-calls
 from __future__ import annotations
 
 import hashlib
@@ -67,7 +68,19 @@ def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]
     return compiled if function is None else compiled(function)
 
 
+_INTERNAL: dict[str, Any] = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
+
+
 def step(function: F) -> F:
     """A kernel that only kernels call. It allocates nothing, so it counts no references."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+    return cast(F, numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def inlined(function: F) -> F:
+    """A step with large callees, which numba would otherwise optimise again at each level."""
+    return cast(F, numba.njit(inline="always", **_INTERNAL)(function))

@@ -52,9 +52,9 @@ def prepare(table: SignatureTable, scale: float | None) -> Prepared:
     """`scale` is None for a vector method. The codes do not depend on it, so D may change."""
     stored = np.float32 if table.grid is None else np.int16
     table = SignatureTable(
-        np.require(table.centers, stored, "CA"),
-        np.require(table.weights, np.uint16, "CA"),
-        np.require(table.offsets, np.int64, "CA"),
+        np.require(table.centers, stored, ("C", "A")),
+        np.require(table.weights, np.uint16, ("C", "A")),
+        np.require(table.offsets, np.int64, ("C", "A")),
         table.grid,
     )
     sizes = np.diff(table.offsets)
@@ -64,6 +64,8 @@ def prepare(table: SignatureTable, scale: float | None) -> Prepared:
         or np.any((sizes < 1) | (sizes > MOST_CLUSTERS))
     ):
         raise ValueError(f"a table must hold 1 to {MOST_CLUSTERS} clusters for each image")
+    if table.grid is None and not np.isfinite(table.centers).all():
+        raise ValueError("a table must hold finite numbers")
     layout = np.zeros(1, LAYOUT)
     layout["rows"], layout["dimensions"] = len(table), table.centers.shape[1]
     layout["most_clusters"] = sizes.max(initial=0)
@@ -99,8 +101,6 @@ def _add_codes(
 
     low, high = np.zeros((2, 2 * pairs))
     low[:dimensions], high[:dimensions] = _extent(arrays[0]) * layout["grid"]
-    if not np.isfinite(high - low).all():
-        raise ValueError("a table must hold finite numbers")
     # Steps are whole multiples of one unit, so an even emphasis gives exact integer weights.
     finest = (high - low) / 255
     runs = np.add.reduceat(finest, np.arange(0, 2 * pairs, 2 * RUN))

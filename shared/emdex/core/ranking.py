@@ -17,7 +17,7 @@ from emdex.core.leaders import Leaders
 from emdex.core.prepared import Layouts, Prepared, layouts_of, prepare
 from emdex.core.scan import scan
 from emdex.core.signature import Floats, Mask
-from emdex.core.terms import EmdTerm, Term
+from emdex.core.terms import EmdTerm, Term, VectorTerm
 
 __all__ = ["Candidates", "Prepared", "nearest", "prepare"]
 
@@ -51,6 +51,7 @@ def nearest(
     """
     if not segments or k < 1:
         return []
+    k = min(k, 1 << 40)
     with ThreadPoolExecutor(threads) as pool:
         search = _Search(terms, segments, Leaders(k, max_distance), pool, threads)
         for first, end in _waves(search.starts, k):
@@ -62,7 +63,7 @@ def _waves(starts: Indices, k: int) -> Iterator[tuple[int, int]]:
     """Growing runs of segments. The k-th best of one wave cuts the scan of the next short."""
     first = 0
     while first < len(starts) - 1:
-        end = int(starts[:-1].searchsorted(max(8 * int(starts[first]), _FIRST_WAVE * k)))
+        end = int(starts[:-1].searchsorted(max(8 * starts[first], _FIRST_WAVE * k)))
         yield first, end
         first = end
 
@@ -113,8 +114,8 @@ class _Search:
             self._bound(first + low, first + high, values[:, rows], bounds[rows])
 
         self._share(bound, end - first, len(bounds) // _ROWS_TO_SCAN)
-        ids = [segment.groups for segment in self.segments[first:end]]
-        groups = None if ids[0] is None else np.concatenate(ids)
+        ids = [each.groups for each in self.segments[first:end] if each.groups is not None]
+        groups = np.concatenate(ids) if ids else None
         waiting = np.flatnonzero(bounds <= leaders.limit)
         size = max(leaders.k, _LEAST_BATCH)
         while len(waiting):
@@ -146,9 +147,9 @@ class _Search:
                 bounds[low:high] = np.where(segment.allowed, 0, np.nan)
         for measure, own in zip(self.measures, values, strict=True):
             term, layouts = measure.term, measure.layouts[first:end]
-            if measure.query is None:
+            if isinstance(term, VectorTerm):
                 vector_distances(term, layouts, own)
-            else:
+            elif measure.query is not None:
                 scan(measure.query, layouts, (self.leaders.limit - bounds) / term.weight, own)
             own *= term.weight
             bounds += own

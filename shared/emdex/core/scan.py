@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emdex.core.ground import Query, likeness
-from emdex.core.jit import kernel, step
+from emdex.core.jit import inlined, kernel, step
 from emdex.core.prepared import LANES, LARGEST_WEIGHT, RUN, WEIGHT_OF_RUN, Layouts
 from emdex.core.signature import Floats
 from emdex.core.simd import (
-    any_below,
+    any_at_most,
     convert,
     line_start,
     load,
@@ -173,7 +173,7 @@ def _nearest(codes: Any, slots: int, coded: _Coded, clusters: Any, ahead: int, p
     return least_a, least_b, least_c
 
 
-@step
+@inlined
 def _block_likeness(query: Query, coded: _Coded, unit: float, codes: Any, slots: int) -> Any:
     """At least 1 - EMD for each image of a block; `coded.lanes` says how much each one needs."""
     needed, worth = load(coded.lanes, 0, LANES), unit * (2 << _shift(coded.halves.shape[1]))
@@ -198,7 +198,7 @@ def _block_likeness(query: Query, coded: _Coded, unit: float, codes: Any, slots:
                     spans = max(spans + coded.offsets[cluster], 0.0)
                     found = found + likeness(spans) * query.masses[cluster]
                     left -= query.masses[cluster]
-                if not any_below(to_beat, (found + left) * _SINGLE_ERROR**2):
+                if not any_at_most(to_beat, (found + left) * _SINGLE_ERROR**2):
                     break
             best = max(best, found + left)
         done = done + best

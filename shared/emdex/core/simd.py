@@ -4,6 +4,7 @@ A vector takes `+ - * / & | << >>`, `min` and `max`, with another of its kind or
 which is converted to its element type. LLVM splits it over whatever registers the processor has.
 """
 
+# mypy: allow-untyped-calls
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -51,7 +52,8 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -
     return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, vector.width)(None))
 
 
-def _address(context: Any, builder: Any, kind: Any, memory: Any, index: Any, vector: Vector) -> Any:
+def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Vector) -> Any:
+    memory, index = values[:2]
     if isinstance(kind, types.Array):
         memory = context.make_array(kind)(context, builder, memory).data
     pointer = builder.gep(memory, [index])
@@ -112,7 +114,7 @@ def load(_: Any, memory: Any, index: Any, width: Any) -> Any:
     vector = Vector(memory.dtype, width.literal_value)
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, memory, *values[:2], vector), align=1)
+        return builder.load(_address(context, builder, memory, values, vector), align=1)
 
     return vector(memory, types.intp, width), lower
 
@@ -120,7 +122,7 @@ def load(_: Any, memory: Any, index: Any, width: Any) -> Any:
 @intrinsic
 def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, memory, *values[:2], vector), align=1)
+        builder.store(values[2], _address(context, builder, memory, values, vector), align=1)
 
     return (
         (types.none(memory, types.intp, vector), lower) if vector.element == memory.dtype else None
@@ -213,24 +215,29 @@ def pair_products(_: Any, values: Any, weights: Any) -> Any:
     result = Vector(types.uint16, values.width // 2)
 
     def lower(context: Any, builder: Any, _: Any, vectors: Any) -> Any:
+        narrow = context.get_value_type(result)
         wide = ir.VectorType(cgutils.int32_t, result.width)
+        halves = [wide(list(range(parity, values.width, 2))) for parity in (0, 1)]
+        if "+ssse3" not in context.codegen().magic_tuple()[2]:
+            long = ir.VectorType(narrow.element, values.width)
+            products = builder.mul(*(builder.zext(vector, long) for vector in vectors))
+            return builder.add(*(builder.shuffle_vector(products, products, h) for h in halves))
 
-        def product(parity: int) -> Any:
-            places = wide(list(range(parity, values.width, 2)))
-            left, right = (builder.shuffle_vector(v, v, places) for v in vectors)
+        # The same, spelt so that LLVM finds x86's one instruction for it. The clamp never acts.
+        def product(half: Any) -> Any:
+            left, right = (builder.shuffle_vector(vector, vector, half) for vector in vectors)
             return builder.mul(builder.zext(left, wide), builder.sext(right, wide))
 
-        # The clamp changes nothing here, but LLVM then finds one instruction for all of this.
-        total = builder.add(product(0), product(1))
+        sums = builder.add(*map(product, halves))
         for name, edge in (("smin", 32767), ("smax", -32768)):
-            total = _call(builder, name, wide, total, wide([edge] * result.width))
-        return builder.trunc(total, context.get_value_type(result))
+            sums = _call(builder, name, wide, sums, wide([edge] * result.width))
+        return builder.trunc(sums, narrow)
 
     return result(values, weights), lower
 
 
 @intrinsic
-def any_below(_: Any, left: Any, right: Any) -> Any:
+def any_at_most(_: Any, left: Any, right: Any) -> Any:
     """Whether any float of `left` is at most its counterpart."""
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emdex.core.jit import step
+from emdex.core.jit import inlined, step
 from emdex.core.simd import least, line_start, load, pointer, splat, store, view
 
 # The low bits of a cost hold its row and column, so a minimum also says where it was found.
@@ -166,7 +166,7 @@ def _augment(p: Problem, source: int, end: int, rows: int, stride: int) -> bool:
         intact &= _send(p, row, column, -amount, rows, stride)
 
 
-@step
+@inlined
 def _search(p: Problem, source: int, rows: int, stride: int, allowance: float) -> float:
     """Dijkstra's search from one row, filling columns as it finds them.
 
@@ -187,7 +187,7 @@ def _search(p: Problem, source: int, rows: int, stride: int, allowance: float) -
         # The reached rows all rise in rate and the closed columns, which only they fill, in price.
         gain += float(waiting) * ((path & VALUE) - length)
         if gain > allowance:
-            return gain
+            return float(gain)
         length, column = path & VALUE, path & COLUMN
         _close(p, path)
         if p.room[column] > 0:
@@ -210,7 +210,7 @@ def _search(p: Problem, source: int, rows: int, stride: int, allowance: float) -
     return gain
 
 
-@step
+@inlined
 def solve(p: Problem, rows: int, columns: int, whole: bool, ceiling: float) -> float:
     """The least cost of moving the supply, or infinity once that provably passes `ceiling`.
 
