@@ -29,6 +29,12 @@ class NotAPicture(BadImage):
     code = "not_a_picture"
 
 
+class Withheld(BadImage):
+    """A file's permissions or storage class keep it from being read."""
+
+    code = "withheld"
+
+
 class BadSource(EmdexError):
     """A source is missing, or cannot be listed in full."""
 

@@ -65,9 +65,9 @@ def test_the_committer_dies(frail, collection, store):
 
     def frozen_while_committing():
         os.killpg(worker.pid, signal.SIGSTOP)
-        if read_record(store, f"active/{job.id}", Claim).holder:
-            return True
-        os.killpg(worker.pid, signal.SIGCONT)
+        if not (holder := read_record(store, f"active/{job.id}", Claim).holder):
+            os.killpg(worker.pid, signal.SIGCONT)
+        return holder
 
     while not frozen_while_committing():
         time.sleep(0.002)

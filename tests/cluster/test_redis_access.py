@@ -1,10 +1,10 @@
 """Redis with a password over TLS, and behind Sentinel through a failover."""
 
-import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
 import redis
+import trustme
 
 from emdex import Part
 from emdex.errors import Unavailable
@@ -22,13 +22,13 @@ QUOTED = "p%40ss%2Fw%3Ard%3B%231"
 
 
 def tls_redis(folder):
-    """A server with a TLS port beside its plain one, that port, and its certificate."""
+    """A server with a TLS port beside its plain one, that port, and the CA's certificate."""
     key, certificate, port = folder / "key.pem", folder / "cert.pem", free_port()
-    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=redis"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(certificate)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key)
     options = ["--tls-port", str(port), "--tls-auth-clients", "no"]
-    options += ["--tls-cert-file", str(certificate), "--tls-key-file", str(key)]
+    options += ["--tls-cert-file", str(key), "--tls-key-file", str(key)]
     return RedisServer(folder / "redis", password=PASSWORD, extra_args=options), port, certificate
 
 

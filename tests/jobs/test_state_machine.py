@@ -120,10 +120,12 @@ class Indexing(RuleBasedStateMachine):
         self.collection.index()
         self.deaths = 0
 
-    @rule(files=st.dictionaries(st.sampled_from(KEYS), st.sampled_from(CONTENTS), max_size=6))
+    @rule(
+        files=st.dictionaries(st.sampled_from(KEYS), st.integers(0, len(CONTENTS) - 1), max_size=6)
+    )
     def add_or_change(self, files):
         for key, content in files.items():
-            self.bench.write(key, content)
+            self.bench.write(key, CONTENTS[content])
 
     @rule(key=st.sampled_from(KEYS[1:]))
     def remove(self, key):

@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from emdex.errors import BadImage, BadSource, EmdexError, NotAPicture, NotFound, Unavailable
+from emdex.errors import (
+    BadImage,
+    BadSource,
+    EmdexError,
+    NotAPicture,
+    NotFound,
+    Unavailable,
+    Withheld,
+)
 from emdex.images.picture import Picture
 from emdex.index.manifest import Recipe
 from emdex.index.segment import Outcome, Segment
@@ -101,6 +109,8 @@ class _Describer:
                     pictures[file] = self._picture(file.key)
                 except NotFound:  # gone since the listing; the next run will see whether for good
                     continue
+                except Withheld as error:  # mending that changes no token, so none is kept
+                    outcomes.append(Outcome(file.key, "", reason=str(error)))
                 except BadImage as error:
                     reason = None if isinstance(error, NotAPicture) else str(error)
                     outcomes.append(Outcome(file.key, file.token, reason=reason))

@@ -28,5 +28,6 @@ class Source(Protocol):
         """The bytes of a picture.
 
         Raises NotFound if the file is gone, NotAPicture if neither its first bytes nor its name
-        suggest a picture, and BadImage if this one file is unreadable or too large.
+        suggest a picture, Withheld if this one file may not be read, and BadImage if it is too
+        large or only named like a picture.
         """

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from emdex.errors import BadImage, BadSource, EmdexError, NotFound, Unavailable
+from emdex.errors import BadSource, EmdexError, NotFound, Unavailable, Withheld
 from emdex.images.formats import HEAD_BYTES, identify
 from emdex.sources.keys import is_clutter, steps, to_key, to_name
 
@@ -81,7 +81,7 @@ class FolderSource:
                 return file.readall()
         except OSError as error:
             if error.errno in _REFUSED:
-                raise BadImage(f"the file cannot be read: {error.strerror}") from error
+                raise Withheld(f"the file cannot be read: {error.strerror}") from error
             if error.errno in _ABSENT:
                 self._require_mounted()
                 raise NotFound(f"the source has no file {key!r}") from error

@@ -9,7 +9,7 @@ from minio.datatypes import Object
 from minio.error import MinioException, S3Error
 from urllib3.exceptions import HTTPError, MaxRetryError
 
-from emdex.errors import BadImage, BadSource, NotFound, Unavailable
+from emdex.errors import BadSource, NotFound, Unavailable, Withheld
 from emdex.images.formats import HEAD_BYTES, identify
 from emdex.settings import Settings
 from emdex.sources.keys import is_clutter, steps
@@ -76,7 +76,7 @@ class S3Source:
                 if error.code in ("NoSuchKey", "KeyTooLongError", "XMinioInvalidObjectName"):
                     raise NotFound(f"the source has no file {key!r}") from None
                 if error.code == "InvalidObjectState":
-                    raise BadImage("the object is archived; restore it first") from None
+                    raise Withheld("the object is archived; restore it first") from None
                 raise
             try:
                 head = response.read(HEAD_BYTES)
