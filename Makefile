@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint bench install clean
+
+demo: $(VENV)/.base  ## Build a small collection, search it, save a contact sheet
+	$(BIN)/emdex demo
+
+test: $(VENV)/.dev  ## All tests, on real Redis, MinIO, Celery workers, Chromium and DINOv2
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev  ## Timings beside the peers; IMAGES=100000 for the full size
+	$(BIN)/python -m tests.benchmarks --images $(or $(IMAGES),10000)
+
+install: $(VENV)/.dev
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[dev,learned]"
+	touch $@ $(VENV)/.base
+
+clean:
+	rm -rf $(VENV) build dist
