@@ -65,4 +65,4 @@ def test_relief_agrees_with_plain_filters():
     plain = Relief(slope, np.sqrt(slope + 0.5), abs(laplacian), saddle, blob, votes**2)
     for side in (2, 8):
         means = block_reduce(np.stack(plain), (1, side, side), np.mean)
-        np.testing.assert_allclose(relief(PLANE, side), means, rtol=1e-3, atol=0.03)
+        np.testing.assert_allclose(relief(PLANE, side, 6), means, rtol=1e-3, atol=0.03)

@@ -4,7 +4,13 @@ from scipy.signal import convolve
 
 from emdex.core.cells import pooled
 from emdex.core.energy import AMPLITUDE, FREQUENCIES, PHASE, POWER, energies
-from emdex.core.filterbank import STRIDE, Spectrum
+from emdex.core.filterbank import FIRST_SAMPLE, STRIDE, Spectrum
+
+
+def responses_of(plane, frequency):
+    spectrum = Spectrum.of(plane)
+    inner = spectrum.responses(frequency)[:, FIRST_SAMPLE:, FIRST_SAMPLE:]
+    return inner[:, : spectrum.rows, : spectrum.columns]
 
 
 def gabor_kernel(frequency, angle):
@@ -21,14 +27,15 @@ def gabor_kernel(frequency, angle):
 @pytest.mark.parametrize("frequency", FREQUENCIES)
 def test_folding_equals_a_plain_convolution(shape, frequency):
     plane = np.random.default_rng(0).uniform(0, 255, shape).astype(np.float32)
-    responses = Spectrum.of(plane).responses(frequency)
+    responses = responses_of(plane, frequency)
     padded = np.pad(plane, (60, 60 + STRIDE), mode="symmetric")
-    for n, response in enumerate(responses):
-        plain = convolve(padded, gabor_kernel(frequency, n * np.pi / 6), mode="valid")
-        plain = plain[2::STRIDE, 2::STRIDE][: response.shape[0], : response.shape[1]]
-        # The widest filter reaches a little past the reflected margin.
-        share = 0.06 if frequency == 0.05 else 0.015
-        assert np.linalg.norm(response - plain) < share * np.linalg.norm(plain)
+    plain = np.stack(
+        [convolve(padded, gabor_kernel(frequency, n * np.pi / 6), mode="valid") for n in range(6)]
+    )
+    plain = plain[:, 2::STRIDE, 2::STRIDE][:, : responses.shape[1], : responses.shape[2]]
+    # The widest filter reaches a little past the reflected margin.
+    share = 0.03 if frequency == 0.05 else 0.01
+    assert np.linalg.norm(responses - plain) < share * np.linalg.norm(plain)
 
 
 def test_brightness_gives_no_response():
@@ -39,7 +46,7 @@ def test_brightness_gives_no_response():
 
 def test_energies_are_cell_means_of_the_responses():
     plane = np.random.default_rng(1).uniform(0, 255, (40, 72)).astype(np.float32)
-    fine, coarse = (Spectrum.of(plane).responses(frequency) for frequency in FREQUENCIES[1:3])
+    fine, coarse = (responses_of(plane, frequency) for frequency in FREQUENCIES[1:3])
     power = (abs(fine) ** 2).mean(axis=0)
     phase = ((fine * coarse.conj() ** 2).real / abs(coarse)).mean(axis=0)
     means = energies(plane)[1]

@@ -33,7 +33,7 @@ def test_a_flat_picture_is_one_cluster_and_a_photo_many(method):
 
 @both
 def test_the_edge_of_a_cut_out_is_no_texture(method):
-    page, disc = GRAVEL[:160, :160], np.hypot(*(np.indices((160, 160)) - 80)) < 48
+    page, disc = GRAVEL[:160, :160] // 2 + 100, np.hypot(*(np.indices((160, 160)) - 80)) < 48
     truth = method.describe(picture(page), disc)
     on_black = np.where(disc, page, 0).astype(np.uint8)
     cut_out = method.describe(picture(on_black, disc))
@@ -86,7 +86,7 @@ def test_colour_weighs_colour_alone():
 
     red, blue = (1, 0.5, 0.5), (0.5, 0.68, 1)
     query, other_colour, other_pattern = tinted(GRASS, red), tinted(GRASS, blue), tinted(BRICK, red)
-    none, much = TEXTURE.emphasis(colour=0), TEXTURE.emphasis(colour=10)
+    none, much = TEXTURE.emphasis(colour=0), TEXTURE.emphasis(colour=4)
     assert gap(query, other_colour, none) < gap(query, other_pattern, none) / 10
     assert gap(query, other_colour, much) > gap(query, other_pattern, much)
     assert (TEXTURE.emphasis() == 1).all()

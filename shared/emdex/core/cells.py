@@ -26,7 +26,8 @@ class Canvas:
         borders = [(0, -side % CELL) for side in pixels.shape[:2]]
         if opaque is not None:
             pixels = pixels[_mirrored(opaque)]
-        pixels = np.pad(pixels, [*borders, (0, 0)][: pixels.ndim], mode="symmetric")
+        if np.any(borders):
+            pixels = np.pad(pixels, [*borders, (0, 0)][: pixels.ndim], mode="symmetric")
         if opaque is None:
             trust = np.ones([side // CELL for side in pixels.shape[:2]], np.float32)
         else:

@@ -1,10 +1,9 @@
 """Means over each cell of a picture's Gabor responses."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emdex.core.cells import Singles, add_pairs
-from emdex.core.filterbank import ORIENTATIONS, Spectrum
+from emdex.core.filterbank import FIRST_SAMPLE, ORIENTATIONS, Spectrum
 from emdex.core.jit import kernel
 
 FREQUENCIES = (0.4, 0.2, 0.1, 0.05)
@@ -22,30 +21,33 @@ def energies(luma: Singles) -> Singles:
     means = np.zeros(shape, np.float32)
     coarser = None
     for scale in reversed(range(len(FREQUENCIES))):
-        responses = spectrum.responses(FREQUENCIES[scale])
+        responses = spectrum.responses(FREQUENCIES[scale]).view(np.float32)
         _gather(responses, responses if coarser is None else coarser, means[scale])
         coarser = responses
     return means
 
 
 @kernel(error_model="numpy")
-def _gather(fine: NDArray[np.complex64], coarse: NDArray[np.complex64], means: Singles) -> None:
-    width = fine.shape[2]
+def _gather(fine: Singles, coarse: Singles, means: Singles) -> None:
+    """`fine` and `coarse` hold real and imaginary parts in turn."""
+    width = 2 * means.shape[2]
     lines = np.empty((3, width), np.float32)
     size, power, phase = lines[0], lines[1], lines[2]
     quarter, share = np.float32(0.25), np.float32(1 / ORIENTATIONS)
-    for y in range(fine.shape[1]):
+    for y in range(2 * means.shape[1]):
         power[:] = 0
         phase[:] = 0
         for n in range(ORIENTATIONS):
+            z = fine[n, FIRST_SAMPLE + y, 2 * FIRST_SAMPLE :]
+            c = coarse[n, FIRST_SAMPLE + y, 2 * FIRST_SAMPLE :]
             for x in range(width):
-                z, c = fine[n, y, x], coarse[n, y, x]
-                square = z.real * z.real + z.imag * z.imag
+                square = z[2 * x] * z[2 * x] + z[2 * x + 1] * z[2 * x + 1]
                 size[x] = np.sqrt(square)
                 power[x] += square
-                real, imaginary = c.real * c.real, c.imag * c.imag
-                doubled = z.real * (real - imaginary) + np.float32(2) * z.imag * c.real * c.imag
-                phase[x] += doubled / np.sqrt(real + imaginary + np.float32(1e-6))
+            for x in range(width):
+                a, b = c[2 * x], c[2 * x + 1]
+                doubled = z[2 * x] * (a * a - b * b) + z[2 * x + 1] * (a + a) * b
+                phase[x] += doubled / np.sqrt(a * a + b * b + np.float32(1e-6))
             add_pairs(size, means[n, y // 2], quarter)
         for x in range(width):
             size[x] = np.sqrt(power[x] * share)

@@ -16,6 +16,7 @@ from emdex.core.jit import kernel
 ORIENTATIONS = 6
 STRIDE = 4  # responses are taken at the pixels STRIDE / 2 + STRIDE * i
 _MARGIN = 32  # reflected pixels on each side: two standard deviations of the widest filter
+FIRST_SAMPLE = _MARGIN // STRIDE
 
 # Manjunath and Ma's widths along and across the wave, as shares of its frequency: neighbours
 # an octave or 30 degrees apart touch at half their peak.
@@ -24,7 +25,7 @@ RADIAL_WIDTH, ANGULAR_WIDTH = 0.283, 0.2145
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The transform of a picture with reflected borders, and how many samples cover it."""
+    """The real transform of a picture with reflected borders, and how many samples cover it."""
 
     values: NDArray[np.complex64]
     rows: int
@@ -37,22 +38,22 @@ class Spectrum:
         sizes = [STRIDE * scipy.fft.next_fast_len(n + 2 * _MARGIN // STRIDE, True) for n in samples]
         borders = [(before, size - before - n) for size, n in zip(sizes, plane.shape, strict=True)]
         padded = np.pad(plane, borders, mode="symmetric")
-        padded -= padded.mean()  # keeps rounding noise out of flat pictures
-        return cls(scipy.fft.fft2(padded), *samples)
+        padded -= plane[::STRIDE, ::STRIDE].mean()  # keeps rounding noise out of flat pictures
+        return cls(scipy.fft.rfft2(padded), *samples)
 
     def responses(self, frequency: float) -> NDArray[np.complex64]:
-        """ORIENTATIONS x rows x columns, for waves of `frequency` cycles a pixel.
+        """ORIENTATIONS planes, for waves of `frequency` cycles a pixel.
 
+        The picture's own rows x columns start at FIRST_SAMPLE each way.
         The first wave runs along x, and the next ones turn towards y. The peak gain is 1.
         """
-        height, width = self.values.shape
+        height, width = self.values.shape[0], 2 * (self.values.shape[1] - 1)
         folded = np.zeros((ORIENTATIONS, height // STRIDE, width // STRIDE), np.complex64)
         for n, tile in enumerate(folded):
             angle = math.pi * n / ORIENTATIONS
             _fold(self.values.view(np.float32), frequency, angle, tile.view(np.float32))
-        first = _MARGIN // STRIDE
         inverse: NDArray[np.complex64] = scipy.fft.ifft2(folded, overwrite_x=True)
-        return inverse[:, first : first + self.rows, first : first + self.columns]
+        return inverse
 
 
 @kernel
@@ -64,7 +65,7 @@ def _fold(
     The gain is exp(-q) less its value at frequency zero, so brightness gives no response and the
     filter ends at the ellipse through the origin. Nothing is kept between picture sizes.
     """
-    height, width = spectrum.shape[0], spectrum.shape[1] // 2
+    height, width = spectrum.shape[0], spectrum.shape[1] - 2
     tile_height, tile_width = tile.shape[0], tile.shape[1] // 2
     cos, sin = math.cos(angle), math.sin(angle)
     along = 0.5 / (RADIAL_WIDTH * frequency) ** 2
@@ -76,6 +77,7 @@ def _fold(
     skew = (across - along) * cos * sin / uu
     vv = along * across / uu
     reach = math.sqrt(edge / vv)
+    mirror = np.empty(2 * tile_width, np.float32)
     top = math.ceil((frequency * sin - reach) * height)
     for y in range(top, math.floor((frequency * sin + reach) * height) + 1):
         v = y / height - frequency * sin
@@ -85,7 +87,14 @@ def _fold(
         curve, base = np.float32(uu / width**2), np.float32(vv * v * v)
         while x < end:
             run = min(end - x, tile_width - x % tile_width)
-            source = spectrum[y % height, 2 * (x % width) :]
+            if x % width < width // 2:
+                source = spectrum[y % height, 2 * (x % width) :]
+            else:  # the half that a real transform leaves out mirrors the half that it keeps
+                source = mirror
+                kept = spectrum[-y % height, 2 * (width - x % width - run + 1) :]
+                for i in range(run):
+                    back = np.uintp(2 * (run - 1 - i))
+                    mirror[2 * i], mirror[2 * i + 1] = kept[back], -kept[back + np.uintp(1)]
             target = tile[y % tile_height, 2 * (x % tile_width) :]
             start = np.float32(x - middle)
             for i in range(run):

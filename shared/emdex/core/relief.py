@@ -27,11 +27,6 @@ class Levels(NamedTuple):
     lightest: Singles
 
 
-def relief(plane: Singles, side: int, count: int = len(Relief._fields)) -> Singles:
-    """The first `count` planes of a `Relief`, for cells of `side` pixels."""
-    return _relief(np.pad(plane, 1, mode="reflect"), side, count)
-
-
 def levels(plane: Singles, side: int) -> Singles:
     """The planes of `Levels`, for cells of `side` pixels."""
     bands = plane.reshape(-1, side, plane.shape[1])
@@ -43,14 +38,20 @@ def levels(plane: Singles, side: int) -> Singles:
 
 
 @kernel(error_model="numpy")
-def _relief(padded: Singles, side: int, count: int) -> Singles:
-    height, width = padded.shape[0] - 2, padded.shape[1] - 2
+def relief(plane: Singles, side: int, count: int) -> Singles:
+    """The first `count` planes of a `Relief`, for cells of `side` pixels, a power of 2."""
+    height, width = plane.shape
+    lines = np.empty((3, width + 2), np.float32)
+    above, here, below = lines[0], lines[1], lines[2]
+    _widen(plane[1], here)
+    _widen(plane[0], below)
     means = np.empty((count, height // side, width // side), np.float32)
     sums = np.empty((6, width), np.float32)
     for row in range(height // side):
         sums[:] = 0
         for y in range(row * side, (row + 1) * side):
-            above, here, below = padded[y], padded[y + 1], padded[y + 2]
+            above, here, below = here, below, above
+            _widen(plane[y + 1 if y + 1 < height else y - 1], below)
             _add_slopes(above, here, below, sums[0], sums[1])
             if count > 2:
                 _add_curvatures(above, here, below, sums[2], sums[3], sums[4])
@@ -65,6 +66,14 @@ def _relief(padded: Singles, side: int, count: int) -> Singles:
             for x in range(len(line)):
                 means[k, row, x] = line[x]
     return means
+
+
+@kernel
+def _widen(line: Singles, target: Singles) -> None:
+    """Copy `line`, reflected by one pixel at each end."""
+    for x in range(len(line)):
+        target[x + 1] = line[x]
+    target[0], target[-1] = line[1], line[-2]
 
 
 @kernel

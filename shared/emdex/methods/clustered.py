@@ -50,7 +50,7 @@ class ClusteredMethod(EmdMethod):
     """A subclass gives `field`, `scale` and the constants; `turned` if it knows angles."""
 
     most_clusters: ClassVar[int] = 32
-    split_gain: ClassVar[float]  # see emdex.core.clustering.cluster
+    split_gain: ClassVar[float]
 
     @abstractmethod
     def field(self, picture: Picture) -> Field:
@@ -65,7 +65,11 @@ class ClusteredMethod(EmdMethod):
         from emdex.core.clustering import cluster
 
         points, areas = self.cells(field, picture, mask)
-        return rounded(*cluster(points, areas, self.most_clusters, self.split_gain), self.grid)
+        return rounded(*cluster(points, areas, self.most_clusters, self.gain(points)), self.grid)
+
+    def gain(self, points: NDArray[np.float32]) -> float:
+        """The part of the mean squared error past which a cluster of `points` is split."""
+        return self.split_gain
 
     def cells(
         self, field: Field, picture: Picture, mask: Mask | None

@@ -28,7 +28,7 @@ def features(pixels: NDArray[np.uint8], opaque: Mask | None) -> dict[str, Single
     half = halved(canvas.luma)
     pyramid = (canvas.luma, half, halved(half))
     reliefs = [
-        Relief(*canvas.smoothed(relief(plane, CELL >> n), _SIGMA))
+        Relief(*canvas.smoothed(relief(plane, CELL >> n, len(Relief._fields)), _SIGMA))
         for n, plane in enumerate(pyramid)
     ]
     tones = Levels(*canvas.smoothed(levels(canvas.luma, CELL), _SIGMA))
@@ -95,6 +95,6 @@ def _colour(canvas: Canvas, tones: Levels, slope: Singles) -> dict[str, Singles]
         "shadows": tones.darkest,
         "a": a * softening,
         "b": b * softening,
-        "motley": changes.sum(axis=0) / (slope + 5),
+        "motley": np.log1p(changes.sum(axis=0) / (slope + 5)),
         "motley hue": np.log((changes[0] + 1.2) / (changes[1] + 1.2)),
     }

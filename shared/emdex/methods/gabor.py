@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emdex.core.signature import Signature
 from emdex.images.picture import Picture
@@ -20,8 +21,8 @@ class Gabor(ClusteredMethod):
     dimensions = 24
     grid = 1 / 128
     sum_count = 48
-    tolerance = 0.4
-    split_gain = 3.0
+    tolerance = 0.44
+    split_gain = 0.007
 
     def field(self, picture: Picture) -> Field:
         from emdex.core.cells import CELL, Canvas
@@ -31,6 +32,10 @@ class Gabor(ClusteredMethod):
         magnitudes = energies(canvas.luma)[:, :6].reshape(self.dimensions, *canvas.trust.shape)
         planes = canvas.smoothed(magnitudes, _SIGMA)
         return Field(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
+
+    def gain(self, points: NDArray[np.float32]) -> float:
+        """Relative to the mean vector, so that the clusters count variety and not contrast."""
+        return self.split_gain * float(np.square(points.mean(axis=0)).sum() + 1)
 
     def describe_images(self, pictures: Sequence[Picture]) -> list[Description]:
         return [self._description(picture) for picture in pictures]

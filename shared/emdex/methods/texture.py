@@ -53,7 +53,7 @@ _COLOUR = {
     "b": (0.9, 0.5),
 }
 _COLOUR_PATTERN = {
-    "motley": (17.0, 0.3),
+    "motley": (22.0, 0.3),
     "motley hue": (3.2, 0.3),
 }
 _FEATURES = _PATTERN | _COLOUR | _COLOUR_PATTERN
@@ -67,7 +67,7 @@ class Texture(ClusteredMethod):
     version = 1
     dimensions = len(_FEATURES)
     grid = 1 / 256
-    tolerance = 0.4
+    tolerance = 0.67
     split_gain = 2.4
 
     def field(self, picture: Picture) -> Field:
@@ -84,8 +84,9 @@ class Texture(ClusteredMethod):
     def emphasis(self, colour: float = 1.0, any_camera: bool = False) -> Floats:
         sizes = [len(_PATTERN), len(_COLOUR), len(_COLOUR_PATTERN)]
         # Past 1, pattern gives way as colour grows, so that distances do not all saturate.
-        total = 1 + _COLOUR_SHARE * max(colour - 1, 0)
-        weights: Floats = np.repeat([1, colour, min(colour, 1)], sizes) / total
+        pattern = 1 / (1 + _COLOUR_SHARE * (max(colour, 1) * max(colour, 1) - 1))
+        plain = colour if colour < 1 else (1 - pattern) / _COLOUR_SHARE + pattern
+        weights = np.repeat([pattern, plain, pattern * min(colour, 1)], sizes)
         return weights * _ANY_CAMERA if any_camera else weights
 
     def turned(self, signature: Signature) -> tuple[Signature, ...]:
