@@ -21,16 +21,29 @@ def test_a_pool_ranks_as_a_real_fused_search(muddled, query, weights):
         hits = muddled.search(Part(key=query), k=100, method=method)
         return {hit.key: hit.distance for hit in hits if hit.key != query}
 
-    pool = Pool.of(query, [ranking({name: 1}) for name in NAMES])
+    pool = Pool.of(query, [ranking({name: 1}) for name in NAMES], len(muddled) - 1)
     real = ranking(dict(zip(NAMES, weights, strict=True)))
     assert weights @ pool.distances == pytest.approx([real[key] for key in sorted(real)], abs=1e-6)
     assert pool.fused(weights).tolist() == right_hits(query, list(real)).tolist()
 
 
-def test_an_image_past_the_depth_takes_the_last_distance():
-    pool = Pool.of("a/q", [{"a/1": 0.1, "b/1": 0.3}, {"b/2": 0.2, "a/1": 0.6}])
-    assert pool.distances.tolist() == [[0.1, 0.3, 0.3], [0.6, 0.6, 0.2]]
-    assert pool.fused([0.5, 0.5]).tolist() == [False, True]
+def test_shallow_rankings_lead_to_nearly_as_good_weights_as_whole_ones():
+    rng = np.random.default_rng(0)
+    keys = [f"{name}/{n}" for name in range(20) for n in range(50)]
+    classes, whole, shallow = Classes.of(keys), [], []
+    # Two noisy views of the classes, in units a factor of 3 apart.
+    views = [u * (rng.normal(size=(20, 1, 8)) + rng.normal(size=(20, 50, 8))) for u in (1, 3)]
+    for at in range(0, 1000, 10):
+        gaps = [np.abs(view - view[divmod(at, 50)]).sum(-1).ravel() for view in views]
+        ranked = [[(keys[n], gap[n]) for n in gap.argsort()[1:]] for gap in gaps]
+        whole.append(Pool.of(keys[at], [dict(ranking) for ranking in ranked], 999))
+        shallow.append(Pool.of(keys[at], [dict(ranking[:12]) for ranking in ranked], 999))
+
+    def precision(weights):
+        return np.mean([pool.fused(weights)[:12] for pool in whole])
+
+    alone, best = precision([1, 0]), precision([0.75, 0.25])
+    assert precision(best_weights(shallow, classes)) - alone > 0.9 * (best - alone) > 0.05
 
 
 @given(st.lists(st.integers(0, 100), min_size=1, max_size=4))
@@ -46,7 +59,7 @@ def test_methods_that_complete_each_other_are_fused_and_noise_is_left_out():
     for query in keys:
         others = [key for key in keys if key != query]
         halves = [{k: (k[at] != query[at]) + rng.random() / 9 for k in others} for at in (0, 1)]
-        pools.append(Pool.of(query, [*halves, {key: 50 * rng.random() for key in others}]))
+        pools.append(Pool.of(query, [*halves, {key: 50 * rng.random() for key in others}], 23))
     weights = best_weights(pools, Classes.of(keys))
     assert weights[2] == 0
     assert sum(weights) == pytest.approx(1)

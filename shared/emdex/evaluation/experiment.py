@@ -104,7 +104,7 @@ def evaluate(
         for text, ranking in rankings.items():
             outcomes[text].append(scorer.outcome(query, list(ranking)))
         if query in fitted:
-            pools.append(Pool.of(query, [rankings[name] for name in names]))
+            pools.append(Pool.of(query, [rankings[name] for name in names], classes.images - 1))
 
     fusion = None
     if fit:
@@ -143,7 +143,7 @@ def _score_fusion(
     rank: _Ranker,
     scorer: Scorer,
 ) -> Fit:
-    """By real searches, so the figures are exact even where the fit saw only bounds."""
+    """By real searches, so the figures are exact even where the fit rested on estimates."""
     alone = [scorer.score(name, outcomes) for name, outcomes in held_out.items()]
     best = max(alone, key=lambda score: score.mean_average_precision)
     rival = held_out[best.method]

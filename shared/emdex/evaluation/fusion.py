@@ -1,5 +1,6 @@
 """The weights that fuse methods best, from distances that are fetched once."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -27,10 +28,10 @@ class Pool:
     depth: int
 
     @classmethod
-    def of(cls, query: str, rankings: Sequence[Ranking]) -> "Pool":
-        """An image past the end of a ranking gets its last distance, the least it could have."""
+    def of(cls, query: str, rankings: Sequence[Ranking], candidates: int) -> "Pool":
+        """The rankings may stop short of the number of `candidates` that there are."""
         keys = sorted({key for ranking in rankings for key in ranking})
-        ends = [max(ranking.values()) for ranking in rankings]
+        ends = [_distance_beyond(ranking, candidates) for ranking in rankings]
         distances = [
             [r.get(key, end) for key in keys] for r, end in zip(rankings, ends, strict=True)
         ]
@@ -40,6 +41,18 @@ class Pool:
         """The right hits of the ranking by the weighted sum, with ties in order of key."""
         total = (np.reshape(weights, (-1, 1)) * self.distances).sum(axis=0)
         return self.right[np.argsort(total, kind="stable")[: self.depth]]
+
+
+def _distance_beyond(ranking: Ranking, candidates: int) -> float:
+    """An estimate for an image that only other methods ranked.
+
+    The last distance would flatter it, and make every fusion look worse than a single method.
+    So it is put halfway from there to the last candidate in the logarithm of rank, along which
+    distances rise about evenly.
+    """
+    distances = list(ranking.values())
+    rise = distances[-1] - distances[len(distances) // 4]
+    return distances[-1] + rise * math.log(candidates / len(distances), 4) / 2
 
 
 def best_weights(pools: Sequence[Pool], classes: Classes) -> list[float]:
