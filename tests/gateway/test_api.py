@@ -57,7 +57,11 @@ def error_of(response):
         ),
         ("explain", {"key": "dots/0.png"}, {"key": "dots/0.png", "parts": [{"image": "$"}]}),
         ("coverage", {"box": "[100,0,90,190]"}, {"part": {"image": "$", "box": RIGHT}}),
-        ("describe", {"method": "haar"}, {"part": {"image": "$"}, "method": "haar"}),
+        (
+            "describe",
+            {"method": "haar", "box": "", "request": ""},
+            {"part": {"image": "$"}, "method": "haar"},
+        ),
         ("preview", {"side": "50"}, {"image": "$", "side": 50}),
     ],
 )

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import openapi_spec_validator
 from PIL import Image
+from playwright.sync_api import expect
 
 from emdex_services.gateway.openapi import document
 from tests.gateway.serving import KEY
 from tests.pictures import halves
+from tests.web.browsing import chromium
 
-MANUAL = (Path(__file__).parents[2] / "docs/http.md").read_text()
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/http.md").read_text()
 
 # Not the two checks that a schema decides alone what is valid: a box must also lie in its picture,
 # and "12" is taken for 12.
@@ -69,7 +72,27 @@ def test_the_manuals_examples_run(gateway, pictures, tmp_path):
         assert thumbnail.size == (96, 96)
 
 
-def test_schemathesis_finds_nothing(gateway, pictures, tmp_path):
+def test_the_docs_page_runs_a_search_and_calls_no_other_host(gateway, pictures):
+    with chromium() as browser:
+        page, urls, complaints = browser.new_page(), [], []
+        page.on("request", lambda request: urls.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(f"{gateway.url}/docs")
+        page.get_by_label("API key").fill(KEY)
+        page.keyboard.press("Enter")
+        page.get_by_text("Find the nearest images").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_placeholder("collection").fill("stock")
+        page.locator("input[type=file]").first.set_input_files(pictures / "dots/0.png")
+        page.get_by_role("button", name="Execute").click()
+        expect(page.locator(".live-responses-table")).to_contain_text(
+            '"dots/0.png"', timeout=30_000
+        )
+    assert [url for url in urls if not url.startswith((gateway.url, "data:"))] == []
+    assert [text for text in complaints if "401" not in text] == []
+
+
+def test_schemathesis_finds_nothing(gateway, tmp_path):
     archive = gateway.request("GET", "/api/v1/collections/stock/export").data
     assert gateway.request("POST", "/api/v1/imports?name=fuzzed", body=archive).status == 201
     (tmp_path / "schemathesis.toml").write_text(
@@ -82,7 +105,8 @@ def test_schemathesis_finds_nothing(gateway, pictures, tmp_path):
         *("--header", f"Authorization: Bearer {KEY}", "--checks", ",".join(CHECKS)),
         *("--phases", "fuzzing", "--max-examples", "5", "--seed", "1", "--no-color"),
     ]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    env = os.environ | {"PYTHONPATH": str(ROOT), "SCHEMATHESIS_HOOKS": "tests.gateway.fuzzing"}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     operations = sum(map(len, document()["paths"].values()))
     assert f"Tested: {operations}" in done.stdout

@@ -3,13 +3,13 @@
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -119,7 +119,7 @@ def test_a_service_that_cannot_start_says_why(arguments, sentence, gateway, mini
     assert sentence in line
 
 
-def test_a_clusters_gateway_is_light_rides_out_redis_and_stops_cleanly(tmp_path, minio_server):
+def test_a_clusters_gateway_rides_out_redis_and_stops_cleanly(tmp_path, minio_server):
     redis = RedisServer(tmp_path / "redis")
     env = environment(minio_server, redis_url=redis.url, api_key=KEY)
     with Gateway(tmp_path, env, "/healthz") as gateway:
@@ -157,15 +157,16 @@ def closes_connections(gateway):
             return True
 
 
-def test_a_clusters_gateway_loads_no_kernels_decoders_or_models(cluster, remote, pictures):
-    collection = remote.create_collection("light", pictures, methods=["texture", "gabor", "haar"])
-    collection.index().wait()
-    part = emdex.Part(pictures / "dots/0.png")
-    assert collection.search(part, method={"gabor": 1, "haar": 1})[0].key == "dots/0.png"
-    collection.explain("dots/1.png", part)
-    collection.thumbnail("dots/1.png")
-    assert collection.verify() == []
-    (worker,) = psutil.Process(cluster.gateway.pid).children()
-    loaded = " ".join(mapped.path for mapped in worker.memory_maps())
-    assert "pydantic_core" in loaded
-    assert [name for name in ("/numba/", "/PIL/", "/torch/", "/scipy/") if name in loaded] == []
+def test_a_clusters_gateway_imports_no_kernels_or_decoders(cluster, remote, pictures, tmp_path):
+    env = cluster.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+    with Gateway(tmp_path, env) as gateway, emdex.open(gateway.url) as library:
+        light = library.create_collection("light", pictures, methods=["texture", "gabor", "haar"])
+        light.index().wait()
+        part = emdex.Part(pictures / "dots/0.png")
+        assert light.search(part, method={"gabor": 1, "haar": 1})[0].key == "dots/0.png"
+        light.explain("dots/1.png", part)
+        light.thumbnail("dots/1.png")
+        assert light.verify() == []
+    imported = set(re.findall(r"^import time:.* (\S+)$", gateway.log.read_text(), re.M))
+    assert "celery" in imported
+    assert not imported & {"numba", "scipy", "torch", "emdex.images.decoding", "PIL.PngImagePlugin"}

@@ -20,8 +20,13 @@ def form_fields(
     model: type[Request], form: "MultiDict[str, str]", uploads: "MultiDict[str, FileStorage]"
 ) -> dict[str, Any]:
     """The fields of `model`, as a JSON body would give them."""
-    texts = MultiDict(form)
-    files = MultiDict((name, upload.read()) for name, upload in uploads.items(multi=True))
+    # An HTML form also sends the inputs that were left blank.
+    texts = MultiDict((name, text) for name, given in form.lists() if any(given) for text in given)
+    files = MultiDict(
+        (name, content)
+        for name, upload in uploads.items(multi=True)
+        if (content := upload.read()) or upload.filename
+    )
     if documents := files.poplist(JSON_FIELD) + [t.encode() for t in texts.poplist(JSON_FIELD)]:
         if len(documents) > 1 or texts:
             raise InvalidRequest(f"a form with a `{JSON_FIELD}` field has only files beside it")

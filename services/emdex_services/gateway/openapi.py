@@ -20,6 +20,7 @@ Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/"
 _BINARY = {"type": "string", "format": "binary"}
+_BLANK = {"examples": [""]}
 _PART_FIELDS: Json = {
     "image": _BINARY | {"description": "The query picture"},
     "mask": _BINARY | {"description": "In place of a box: non-zero where wanted"},
@@ -92,8 +93,8 @@ def _operation(name: str, route: Operation[Any, Any], request: Json) -> Json:
     elif fields:
         body = request | {"properties": fields, "required": [f for f in required if f in fields]}
         content["application/json"] = {"schema": body}
-    if route in TAKE_FORMS:
-        content["multipart/form-data"] = {"schema": _form(fields)}
+    if route in TAKE_FORMS:  # first, because the docs page offers the first and it takes a file
+        content = {"multipart/form-data": {"schema": _form(fields)}} | content
     if route is _IMPORT:
         content["application/octet-stream"] = {"schema": _BINARY}
     described = {
@@ -139,7 +140,12 @@ def _form(fields: Json) -> Json:
     part = _PART_FIELDS if fields.keys() & {"part", "parts"} else {"image": _PART_FIELDS["image"]}
     whole = "In place of the other text fields: the JSON body, with file fields' names for pictures"
     described = {JSON_FIELD: {"type": "string", "description": whole}}
-    return {"type": "object", "properties": part | flat | described}
+    # A blank field counts as absent. Without an example, Swagger UI fills in the word "string".
+    properties = {
+        name: schema if name in FILE_FIELDS or schema.get("default") else schema | _BLANK
+        for name, schema in (part | flat | described).items()
+    }
+    return {"type": "object", "properties": properties}
 
 
 def _success(route: Operation[Any, Any]) -> Json:
