@@ -11,6 +11,7 @@ import psutil
 
 import emdex
 from emdex_services.process import free_port
+from emdex_services.servers import RedisServer
 from tests.deployments import EMDEX
 from tests.pictures import png, texture
 
@@ -64,3 +65,16 @@ def test_a_terminal_shows_the_pace_and_ctrl_c_says_what_became_of_the_job(photos
     with emdex.open("emdex-data") as library:
         assert [job.state for job in library.jobs()] == ["cancelled"]
         assert len(library.collection("rugs")) > 0
+
+
+def test_a_job_that_no_worker_takes_says_so_and_outlives_ctrl_c(run, photos, tmp_path, monkeypatch):
+    with RedisServer(tmp_path / "redis") as redis:
+        monkeypatch.setenv("EMDEX_REDIS_URL", redis.url)
+        command = [*EMDEX, "index", "rugs", "photos"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            notice = process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            farewell = process.stderr.read()
+        assert "no index worker is running" in notice
+        assert [job["state"] for job in run("jobs --json").json] == ["queued"]
+        assert run("jobs cancel --json", farewell.split()[-1]).json["state"] == "cancelled"

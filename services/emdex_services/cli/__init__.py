@@ -65,6 +65,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a key may not fit the locale
     try:
         app(prog_name="emdex")
-    except EmdexError as error:
+    except (EmdexError, OSError) as error:  # the latter: a full disk, a folder closed to us
         say(f"emdex: {error}")
         sys.exit(1)

@@ -118,9 +118,10 @@ def update(
     from emdex.schema.collections import CollectionOptions
 
     defaults = {key.replace("_", "-"): (key, value) for key, value in CollectionOptions()}
-    if unknown := set(reset or ()) - defaults.keys():
+    reset = [setting.replace("_", "-") for setting in reset or ()]
+    if unknown := set(reset) - defaults.keys():
         raise InvalidRequest(f"--reset takes one of {', '.join(defaults)}, not {min(unknown)!r}")
-    changes = dict(defaults[setting] for setting in reset or ()) | settings.given()
+    changes = dict(defaults[setting] for setting in reset) | settings.given()
     if source is not None:
         changes["source"] = source
     if not changes:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from emdex.errors import InvalidRequest, NotFound
+from emdex.paths import expanded
 from emdex_services.cli.hits import show_hits
 from emdex_services.cli.options import Json, Place
 from emdex_services.cli.output import print_line, say
@@ -26,7 +27,7 @@ def demo(
     from emdex_services.demo import QUERY_BOX, WANTED, make_demo
 
     place, tell = Place(data), say if as_json else print_line
-    folder = data.expanduser() / NAME
+    folder = expanded(data) / NAME
     with place.open(create=True) as library:
         say(f"Composing pictures of brick, grass and gravel in {folder}")
         try:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from emdex.errors import InvalidRequest, NotFound
+from emdex.paths import expanded
 
 if TYPE_CHECKING:
     from emdex.api.collection import Collection
@@ -54,7 +55,7 @@ class NoLibrary(NotFound):
 
 
 def data_folder(data: Path | None) -> Path:
-    return (data or Path(os.environ.get("EMDEX_DATA") or DEFAULT_FOLDER)).expanduser()
+    return expanded(data or os.environ.get("EMDEX_DATA") or DEFAULT_FOLDER)
 
 
 def gateway_url(data: Path | None, url: str | None) -> str | None:
@@ -95,7 +96,7 @@ def open_library(data: Path | None, url: str | None, *, create: bool = False) ->
             f"there is no library in {folder}: make one with `emdex index NAME SOURCE`, "
             "or name another with --data or --url"
         )
-    return library.open(folder)
+    return library.open(folder.absolute())
 
 
 def program() -> str:

@@ -99,14 +99,17 @@ def follow(job: "Job", place: Place, *, ahead: "Job | None" = None, own: bool = 
 
     An interruption cancels a job that is this command's `own` and runs in this process.
     """
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    before = {
+        n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         wait_for(*([ahead] if ahead else []), job)
     except KeyboardInterrupt:
         say(_interrupted(job, place, own))
         raise typer.Exit(INTERRUPTED) from None
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _interrupted(job: "Job", place: Place, own: bool) -> str:

@@ -6,6 +6,7 @@ import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -75,7 +76,9 @@ def hit_tiles(hits: Hits, side: int) -> list[Tile]:
         shares = " + ".join(f"{share:.0%}" for share in hit.coverage or ())
         score = f"distance {hit.distance:.3f}" + (f", covers {shares}" if shares else "")
         fields = ", ".join(f"{field}: {value}" for field, value in hit.metadata.items())
-        tiles.append(Tile(picture, hit.key, (score, fields) if fields else (score,)))
+        tiles.append(
+            Tile(picture, hit.key, (score, *wrap(fields, 38, max_lines=3, placeholder=" …")))
+        )
     return tiles
 
 

@@ -7,8 +7,6 @@ from html import escape
 
 from emdex.display.tile import Tile
 
-_LONGEST_NOTE = 300
-
 
 def _figure(tile: Tile, side: int) -> str:
     picture = '<div style="padding:2em 0;text-align:center;background:#8882">no picture</div>'
@@ -17,9 +15,7 @@ def _figure(tile: Tile, side: int) -> str:
         tile.picture.save(encoded, "JPEG", quality=80)
         address = f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
         picture = f'<img src="{address}" alt="{escape(tile.title)}" style="max-width:100%">'
-    notes = "".join(
-        f'<div style="opacity:.7">{escape(note[:_LONGEST_NOTE])}</div>' for note in tile.notes
-    )
+    notes = "".join(f'<div style="opacity:.7">{escape(note)}</div>' for note in tile.notes)
     return (
         f'<figure style="margin:0;width:{side}px;font-size:12px;overflow-wrap:anywhere">'
         f"{picture}<figcaption>{escape(tile.title)}{notes}</figcaption></figure>"

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from importlib.metadata import distribution
-from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from emdex.display.tile import Tile
 from emdex.errors import InvalidRequest
+from emdex.paths import expanded
 
 FORMATS = (".png", ".jpg", ".jpeg", ".webp", ".pdf")
 _GAP, _LINE, _FONT_SIZE = 16, 20, 14
@@ -53,7 +53,7 @@ def contact_sheet(tiles: Sequence[Tile], heading: str, side: int, columns: int) 
 
 
 def save_picture(picture: Image.Image, path: str | os.PathLike[str]) -> None:
-    target = Path(path).expanduser()
+    target = expanded(path)
     if target.suffix.lower() not in FORMATS:
         raise InvalidRequest(f"the name of a picture to save ends in one of {', '.join(FORMATS)}")
     try:

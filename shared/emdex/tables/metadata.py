@@ -8,6 +8,7 @@ from typing import TypedDict, get_args
 
 from emdex.errors import EmdexError, InvalidRequest
 from emdex.limits import MAX_FIELDS, MAX_TEXT
+from emdex.paths import expanded
 from emdex.schema.collections import Fields
 from emdex.tables.header import HeaderFinder, label
 from emdex.tables.names import Names
@@ -141,7 +142,7 @@ def read_metadata(
     if not names:
         raise InvalidRequest("the collection has no images yet: index it first")
     with _about(f"nothing was loaded from {path}"):
-        text, encoding = read_text(path.expanduser(), options.get("encoding"))
+        text, encoding = read_text(expanded(path), options.get("encoding"))
         sheet = parse_sheet(text, HeaderFinder(names, wanted))
         if not sheet:
             column = repr(wanted) if wanted else "of file names (--key-column)"

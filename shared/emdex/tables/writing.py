@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from pathlib import Path
 
 from emdex.errors import InvalidRequest
+from emdex.paths import expanded
 
 Cell = str | float | bool | None
 
@@ -40,6 +40,6 @@ def write_csv(
     """UTF-8 with a byte-order mark, without which Excel assumes the local code page."""
     content = csv_text(header, rows).encode("utf-8-sig", "backslashreplace")
     try:
-        Path(path).expanduser().write_bytes(content)
+        expanded(path).write_bytes(content)
     except OSError as error:
         raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
