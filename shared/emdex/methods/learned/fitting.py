@@ -115,7 +115,7 @@ def _discriminants(samples: Samples) -> Floats:
     between = np.cov(centers.T) + np.cov(np.concatenate(samples.turned).T)
     views, strays = means - centers[textures], np.concatenate(samples.strays)
     within = views.T @ views / (len(views) - len(centers)) + 0.1 * strays.T @ strays / len(strays)
-    within += within.diagonal().mean() * np.eye(len(within))
+    within += 0.3 * within.diagonal().mean() * np.eye(len(within))
     return np.asarray(linalg.eigh(between, within)[1][:, ::-1][:, :PATTERN])
 
 
@@ -124,7 +124,7 @@ def _scene(gists: Floats) -> Floats:
     gists /= np.linalg.norm(gists, axis=1, keepdims=True)
     energies, axes = linalg.eigh(gists.T @ gists)
     mixing = linalg.qr(np.random.default_rng(0).normal(size=axes.shape))[0][:, : PIECES * PATTERN]
-    return np.asarray(axes / np.sqrt(1 + energies / (0.3 * energies.mean())) @ mixing)
+    return np.asarray(axes / np.sqrt(1 + energies / (0.15 * energies.mean())) @ mixing)
 
 
 if __name__ == "__main__":

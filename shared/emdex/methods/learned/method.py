@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from emdex.methods.learned.network import Network
 
 _MARK, _COLOUR = PATTERN, slice(PATTERN + 1, None)
-_D = 0.35
+_D = 0.4
 _MARKS = (8 + np.arange(PIECES)) * _D  # of the pieces; a region's is 0
 _SCENE_LENGTH = 0.75 * _D  # of a piece, in L1: the ground distance then tells most scenes apart
 _SCENE_COLOUR = 0.1
@@ -62,10 +62,10 @@ class Learned(ClusteredMethod):
     version = 1
     dimensions = PATTERN + 4
     grid = 1 / 4096
-    tolerance = 0.72
+    tolerance = 0.68
     most_clusters = 16
     split_gain = 0.001
-    region_share = 17 / 32
+    region_share = 0.5
 
     def __init__(self, model: str = MODEL, revision: str = REVISION) -> None:
         if (model, revision) != (MODEL, REVISION):

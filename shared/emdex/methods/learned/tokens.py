@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 PATCH = 14
 _TILE = 512  # patches in one pass, at most: attention grows with their square
 _SCENE_FEWEST, _SCENE_MOST = 81, 256  # patches of a pass that is made for the scene alone
-_MARGIN = 0.5  # of a region's size: a coat says little without the animal that wears it
+_MARGIN = 0.75  # of a region's size: a coat says little without the animal that wears it
 
 
 class Tokens:
