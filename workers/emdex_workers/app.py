@@ -6,7 +6,7 @@ at once, and Redis keeps no copies of them.
 """
 
 from celery import Celery
-from kombu import Queue
+from kombu.entity import Queue
 
 from emdex.settings import Settings
 from emdex_workers.connection import broker_settings

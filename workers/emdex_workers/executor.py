@@ -74,7 +74,7 @@ class ClusterExecutor:
                 return
             due = min(sum(job.due for job in pending(self.store)), _MOST_QUEUED)
             with redis_errors():
-                queued = cast(int, self._client.llen(INDEX_QUEUE)) if due else 0
+                queued = self._client.llen(INDEX_QUEUE) if due else 0
             for _ in range(due - queued):
                 self._send(WORK, INDEX_QUEUE)
 

@@ -28,13 +28,16 @@ class Presence:
 
     def leave(self, name: str) -> None:
         with redis_errors():
-            self._client.pipeline().hdel(WORKERS, name).unlink(query_queue(name)).execute()
+            self._client.hdel(WORKERS, name)
+            self._client.unlink(query_queue(name))
 
     def silences(self) -> list[tuple[WorkerInfo, float]]:
         """Each worker, in order of name, with the seconds since it was last heard."""
         with redis_errors():
             pipeline = self._client.pipeline(transaction=False)
-            (seconds, microseconds), beats = pipeline.time().hgetall(WORKERS).execute()
+            pipeline.time()
+            pipeline.hgetall(WORKERS)
+            (seconds, microseconds), beats = pipeline.execute()
         now = seconds + microseconds / 1e6
         heard = (json.loads(beat) for _, beat in sorted(beats.items()))
         return [(WorkerInfo(**worker), now - then) for then, worker in heard]

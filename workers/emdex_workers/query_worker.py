@@ -76,4 +76,5 @@ class QueryWorker:
         name, pipeline = reply_list(request), self.executor.store.client.pipeline(transaction=False)
         with suppress(EmdexError), redis_errors():  # the caller has then met the same outage
             pipeline.rpush(name, f"{number} {outcome} {reply.model_dump_json()}")
-            pipeline.expire(name, _REPLY_SECONDS).execute()
+            pipeline.expire(name, _REPLY_SECONDS)
+            pipeline.execute()

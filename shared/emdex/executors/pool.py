@@ -7,6 +7,7 @@ it. Unlike multiprocessing, loky does not import the caller's script, which so n
 import logging
 import os
 import secrets
+import signal
 import threading
 from collections import defaultdict
 from concurrent.futures import BrokenExecutor, Future, wait
@@ -34,6 +35,11 @@ _idle: dict[object, list[ProcessPoolExecutor]] = defaultdict(list)
 def _environment() -> object:
     relevant = ("EMDEX_", "AWS_", "MINIO_", "HF_", "NUMBA_", "PYTHON")
     return frozenset(item for item in os.environ.items() if item[0].startswith(relevant))
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches the whole process group. What becomes of the job is up to the caller."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _work(folder: Path, settings: Settings, holder: str) -> None:
@@ -102,7 +108,9 @@ class Pool:
         try:
             worker = _idle[environment].pop()
         except IndexError:
-            worker = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+            worker = ProcessPoolExecutor(
+                1, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_ignore_interrupts
+            )
         try:
             future = worker.submit(_work, self._store.path.parent, self._settings, holder)
         except BrokenExecutor:  # it was killed while idle

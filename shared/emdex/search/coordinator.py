@@ -108,7 +108,7 @@ class Coordinator:
 
     def describe(self, request: schema.Describe) -> schema.SignatureData:
         query = self._query([request.part], request.method, schema.Matching())
-        described = self._ask(DescribeTask(query=query), *query.stored.values())
+        described = self._ask(DescribeTask(query=query), *query.stored)
         ((signature,),) = next(iter(described.versions.values()))
         return schema.SignatureData(
             centers=signature.centers.tolist(), weights=signature.weights.tolist()
@@ -156,8 +156,8 @@ class Coordinator:
         record = self._found.record
         dealt = shares(self._found, self._executor.query_workers())
         if len(dealt) != 1:  # a lone worker describes and scores in one trip
-            described = self._ask(DescribeTask(query=query), *query.stored.values())
-            query = query.model_copy(update={"described": described, "parts": [], "stored": {}})
+            described = self._ask(DescribeTask(query=query), *query.stored)
+            query = query.model_copy(update={"described": described, "parts": [], "files": {}})
         tasks = []
         for worker, segments in dealt.items():
             partition = Partition(

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from emdex.core.signature import Signature
 from emdex.errors import InvalidRequest, NotFound
 from emdex.index.collection import Snapshot
 from emdex.index.lookup import locate
 from emdex.limits import MIN_FRACTION
 from emdex.methods import get_method
 from emdex.methods.base import EmdMethod, Method, VectorMethod
-from emdex.schema.search import Matching, PartData
-from emdex.search.tasks import Query, StoredImage
+from emdex.schema.search import Matching, PartData, SignatureData
+from emdex.search.tasks import Query, QueryPart, StoredImage, digest
 from emdex.stores.base import Store
 
 _ROUNDING = 1e-9
@@ -98,6 +101,10 @@ def _check(methods: Sequence[Method], parts: Sequence[PartData], matching: Match
             raise InvalidRequest(f"a signature of {vectors[0]} has one centre")
 
 
+def _normalised(data: SignatureData) -> Signature:
+    return Signature(np.array(data.centers), np.array(data.weights) / sum(data.weights))
+
+
 def make_query(
     store: Store,
     found: Snapshot,
@@ -107,6 +114,24 @@ def make_query(
 ) -> Query:
     weights = _weighted(found, method)
     _check(list(weights), parts, matching)
+    files: dict[str, bytes] = {}
+
+    def attach(data: bytes | None) -> str | None:
+        if data is None:
+            return None
+        files[name := digest(data)] = data
+        return name
+
+    located = [
+        QueryPart(
+            image=attach(part.image),
+            mask=attach(part.mask),
+            stored=stored_image(store, found, part.key) if part.key else None,
+            signature=_normalised(part.signature) if part.signature else None,
+            box=part.box,
+        )
+        for part in parts
+    ]
     return Query(
         collection_id=found.record.id,
         source=found.record.settings.source,
@@ -115,6 +140,6 @@ def make_query(
         weights={method.name: weight for method, weight in weights.items()},
         scales={m.name: scale(found, m) for m in weights if isinstance(m, EmdMethod)},
         fractions=fractions(parts),
-        parts=list(parts),
-        stored={part.key: stored_image(store, found, part.key) for part in parts if part.key},
+        parts=located,
+        files=files,
     )

@@ -1,5 +1,6 @@
 """What is asked of a query worker. A task holds all it needs, so any worker can run it."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -11,7 +12,7 @@ from emdex.images.picture import Reading
 from emdex.index.manifest import Recipe, SegmentEntry
 from emdex.schema.base import Reply
 from emdex.schema.collections import Thumbnail
-from emdex.schema.search import ExplainReply, Filters, Matching, PartData
+from emdex.schema.search import ExplainReply, Filters, Matching
 
 
 def _read_signature(value: Any) -> Signature:
@@ -25,6 +26,11 @@ Portable = Annotated[
 ]
 
 
+def digest(data: bytes) -> str:
+    """Cryptographic, since workers remember pictures by it on behalf of all callers."""
+    return hashlib.sha256(data).hexdigest()
+
+
 class StoredImage(Reply):
     key: str
     segment: SegmentEntry
@@ -35,6 +41,16 @@ class Described(Reply):
     versions: dict[str, list[list[Portable]]]  # by method, then by part
 
 
+class QueryPart(Reply):
+    """`image` and `mask` name entries of the query's `files`."""
+
+    image: str | None
+    mask: str | None
+    stored: StoredImage | None
+    signature: Portable | None
+    box: tuple[float, float, float, float] | None
+
+
 class Query(Reply):
     collection_id: str
     source: str
@@ -43,9 +59,13 @@ class Query(Reply):
     weights: dict[str, float]  # by method, already divided by its spread
     scales: dict[str, float]  # D, by EMD method
     fractions: list[float]
-    parts: list[PartData]  # empty once described
-    stored: dict[str, StoredImage]  # of the parts that name a key
-    described: Described | None = None
+    parts: list[QueryPart]
+    files: dict[str, bytes]  # by digest, so that several boxes on one picture carry it once
+    described: Described | None = None  # once set, it stands for the parts and files
+
+    @property
+    def stored(self) -> list[StoredImage]:
+        return [part.stored for part in self.parts if part.stored]
 
 
 A = TypeVar("A", bound=Reply)
