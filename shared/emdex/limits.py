@@ -8,6 +8,7 @@ MIN_FRACTION = 1e-6
 MAX_BATCH = 1_000  # searches in one query job
 MAX_KEYS = 10_000  # keys named in one index job
 MAX_PAGE = 1_000
+MAX_KEY_PAGE = 100_000
 MAX_PATTERNS = 100
 MAX_FIELDS = 100  # metadata fields in one collection
 MAX_TEXT = 4_096  # characters in a key, a source or a metadata value

@@ -83,6 +83,7 @@ CLEAR_SCHEDULE = Operation(
 )
 
 LIST_IMAGES = Operation(f"GET {_ONE}/images", c.ListImages, c.ImagePage, "List images by key")
+LIST_KEYS = Operation(f"GET {_ONE}/keys", c.ListKeys, c.KeyPage, "List just the keys")
 SET_METADATA = Operation(
     f"PATCH {_ONE}/metadata", c.SetMetadata, c.MetadataReport, "Set metadata of images", "manage"
 )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emdex.errors import InvalidRequest
+from emdex.paths import expanded
 from emdex.tables.writing import Cell
 from emdex_services.cli.notation import method_choice
 from emdex_services.cli.options import Csv, Data, Json, Name, Url, open_library
@@ -61,7 +62,7 @@ def evaluate(
 
     # A slip in a file's name should not cost the whole run.
     for path in filter(None, (plot, csv)):
-        if not path.expanduser().parent.is_dir():
+        if not expanded(path).parent.is_dir():
             raise InvalidRequest(f"cannot write {path}: there is no folder {path.parent}")
     if plot:
         picture_format(plot)

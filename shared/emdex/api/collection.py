@@ -14,8 +14,9 @@ from emdex.api.options import CollectionChanges, Filtered, Matching, SearchOptio
 from emdex.api.part import Part, part_data, plain
 from emdex.api.results import Explanation, Hits
 from emdex.errors import InvalidRequest
-from emdex.limits import MAX_PAGE
+from emdex.limits import MAX_KEY_PAGE, MAX_PAGE
 from emdex.operations import A, Operation
+from emdex.paths import expanded
 from emdex.schema.base import OfCollection
 from emdex.schema.collections import (
     CollectionInfo,
@@ -151,6 +152,15 @@ class Collection:
         """D of the ground distance; for `haar` and `moments`, their divisor in a fusion."""
         return self._call(op.SCALE, method=method).scale
 
+    def keys(self, prefix: str = "") -> list[str]:
+        """The keys of the indexed images, in order."""
+        found: list[str] = []
+        while True:
+            page = self._call(op.LIST_KEYS, prefix=prefix, offset=len(found), limit=MAX_KEY_PAGE)
+            found += page.keys
+            if len(found) >= page.total:
+                return found
+
     def images(self, prefix: str = "") -> Iterator[ImageEntry]:
         """The indexed images in order of key, each with `key` and `metadata`."""
         for offset in count(0, MAX_PAGE):
@@ -184,7 +194,7 @@ class Collection:
         from emdex.tables.names import Names
 
         info = self.info()
-        names = Names((image.key for image in self.images()), info.settings.source)
+        names = Names(self.keys(), info.settings.source)
         metadata, report = read_metadata(Path(path), names, info.fields, options)
         self.set_metadata(metadata)
         return report
@@ -195,7 +205,7 @@ class Collection:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the index, settings, metadata and schedule to one file, whole or not at all."""
-        target = Path(path).expanduser()
+        target = expanded(path)
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
         try:
             with partial.open("wb") as file:

@@ -12,6 +12,7 @@ from emdex.api.options import CollectionOptions
 from emdex.api.part import plain
 from emdex.errors import InvalidRequest
 from emdex.operations import Backend
+from emdex.paths import expanded
 from emdex.schema.base import Nothing
 from emdex.schema.collections import CreateCollection, ImportCollection
 from emdex.schema.jobs import ListJobs, OfJob
@@ -68,7 +69,7 @@ class Library:
         """Add what `Collection.export` wrote, perhaps under another name or with a new source."""
         request = ImportCollection.checked(name=name, source=normalise(source) if source else None)
         try:
-            with Path(path).expanduser().open("rb") as archive:
+            with expanded(path).open("rb") as archive:
                 return Collection(self, self.backend.restore(request, archive).name)
         except OSError as error:
             raise InvalidRequest(f"cannot read {path}: {error.strerror}") from None

@@ -16,6 +16,7 @@ from emdex.jobs.schedule import fire_due
 from emdex.jobs.work import pending
 from emdex.methods import NAMES
 from emdex.operations import A, Operation, Q
+from emdex.paths import expanded
 from emdex.schema.base import Nothing, OfCollection
 from emdex.schema.collections import CollectionInfo, ImportCollection
 from emdex.schema.system import Status
@@ -55,6 +56,7 @@ _HANDLERS: dict[Operation[Any, Any], Handler] = {
     op.SET_SCHEDULE: collections.set_schedule,
     op.CLEAR_SCHEDULE: collections.clear_schedule,
     op.LIST_IMAGES: images.list_images,
+    op.LIST_KEYS: images.list_keys,
     op.SET_METADATA: images.set_metadata,
     op.THUMBNAIL: images.thumbnail,
     op.PREVIEW: images.preview,
@@ -80,7 +82,7 @@ class Engine(Deployment):
         from emdex.executors.local import LocalExecutor
         from emdex.stores.sqlite import SqliteStore
 
-        store = SqliteStore(folder.expanduser().absolute())
+        store = SqliteStore(expanded(folder).absolute())
         return cls(store, LocalExecutor(store, settings), settings)
 
     def call(self, operation: Operation[Q, A], request: Q) -> A:

@@ -39,22 +39,29 @@ def _sorted_keys(store: Store, found: Snapshot) -> list[str]:
     )
 
 
+def _key_page(store: Store, found: Snapshot, request: schema.ListImages) -> schema.KeyPage:
+    keys = _sorted_keys(store, found)
+    span = starting_with(keys, request.prefix)
+    page = span[request.offset : request.offset + request.limit]
+    return schema.KeyPage(keys=keys[page.start : page.stop], total=len(span))
+
+
+def list_keys(deployment: Deployment, request: schema.ListKeys) -> schema.KeyPage:
+    store = deployment.store
+    return on_newest(store, request.collection, lambda found: _key_page(store, found, request))
+
+
 def list_images(deployment: Deployment, request: schema.ListImages) -> schema.ImagePage:
-    def page(found: Snapshot) -> schema.ImagePage:
-        keys = _sorted_keys(deployment.store, found)
-        span = starting_with(keys, request.prefix)
-        chosen = [keys[at] for at in span[request.offset : request.offset + request.limit]]
-        metadata, url = (
-            read_metadata(deployment.store, found.record, chosen),
-            thumbnail_url(found.record),
-        )
+    def described(found: Snapshot) -> schema.ImagePage:
+        page, url = _key_page(deployment.store, found, request), thumbnail_url(found.record)
+        metadata = read_metadata(deployment.store, found.record, page.keys)
         images = [
             schema.ImageEntry(key=key, metadata=fields, thumbnail=url(key))
-            for key, fields in zip(chosen, metadata, strict=True)
+            for key, fields in zip(page.keys, metadata, strict=True)
         ]
-        return schema.ImagePage(images=images, total=len(span))
+        return schema.ImagePage(images=images, total=page.total)
 
-    return on_newest(deployment.store, request.collection, page)
+    return on_newest(deployment.store, request.collection, described)
 
 
 def set_metadata(deployment: Deployment, request: schema.SetMetadata) -> schema.MetadataReport:

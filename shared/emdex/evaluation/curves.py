@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from emdex.errors import InvalidRequest
 from emdex.evaluation.report import Evaluation, Score
+from emdex.paths import expanded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +42,7 @@ def save_curves(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         _figure(evaluation).savefig(picture, format=kind, dpi=120)
     try:
-        Path(path).expanduser().write_bytes(picture.getvalue())
+        expanded(path).write_bytes(picture.getvalue())
     except OSError as error:
         raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
 

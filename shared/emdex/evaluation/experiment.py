@@ -84,7 +84,7 @@ def evaluate(
     if asked.depth and asked.depth < asked.cutoff:
         raise InvalidRequest(f"a depth of {depth} does not reach the cutoff of {cutoff}")
     info = collection.info()
-    classes = Classes.of(image.key for image in collection.images())
+    classes = Classes.of(collection.keys())
     depth = min(asked.depth or max(asked.cutoff, _DEFAULT_DEPTH), classes.images - 1)
     cutoff = min(asked.cutoff, depth)
     sample = classes.sample(asked.queries, asked.seed)

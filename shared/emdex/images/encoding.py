@@ -4,11 +4,11 @@ import io
 import os
 import re
 import stat
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emdex.errors import BadImage, InvalidRequest
 from emdex.images.formats import HEAD_BYTES, identify
+from emdex.paths import expanded
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -45,7 +45,7 @@ def _from_file(name: str) -> bytes:
         raise InvalidRequest(
             "emdex fetches no URL; download the picture and pass its path or bytes"
         )
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on "~swatch.jpg")
+    path = expanded(name)
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):

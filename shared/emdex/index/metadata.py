@@ -1,10 +1,11 @@
 """Metadata, kept by key in shards apart from the segments, so that it outlives them."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from cachetools import LRUCache
 from xxhash import xxh3_64_intdigest
 
 from emdex.errors import InvalidRequest
@@ -18,10 +19,17 @@ from emdex.stores.format import Record
 from emdex.stores.transaction import Transaction, read_records
 
 _SHARDS = 1024
+_REMEMBERED_KEYS = 250_000
 
 
 class Shard(Record):
     entries: dict[str, dict[str, Any]] = {}
+
+
+_parsed: LRUCache[tuple[str, int], Shard] = LRUCache(
+    _REMEMBERED_KEYS, getsizeof=lambda shard: min(len(shard.entries) + 4, _REMEMBERED_KEYS)
+)
+_remembering = threading.Lock()
 
 
 def shards_path(collection_id: str) -> str:
@@ -54,7 +62,15 @@ def write_metadata(
     collection.save(transaction, record.but(metadata_version=version, fields=sorted(known)))
 
 
-_parse_shard = lru_cache(maxsize=128)(Shard.from_bytes)
+def _shards(store: Store, names: Collection[str], version: int) -> dict[str, Shard]:
+    with _remembering:
+        found = {name: _parsed[name, version] for name in names if (name, version) in _parsed}
+    missing = [name for name in names if name not in found]
+    read = read_records(store, missing, Shard) if missing else {}
+    with _remembering:
+        for name in missing:
+            found[name] = _parsed[name, version] = read.get(name) or Shard()
+    return found
 
 
 def read_metadata(store: Store, record: CollectionRecord, keys: Sequence[str]) -> list[Fields]:
@@ -62,13 +78,10 @@ def read_metadata(store: Store, record: CollectionRecord, keys: Sequence[str]) -
     pattern = record.settings.key_pattern
     found: list[Fields] = [{**key_pattern(pattern).match(key)} if pattern else {} for key in keys]
     if record.metadata_version:
-        by_shard = defaultdict(list)
-        for key, fields in zip(keys, found, strict=True):
-            by_shard[_shard_name(record.id, key)].append((key, fields))
-        for name, value in zip(by_shard, store.read(list(by_shard)), strict=True):
-            entries = _parse_shard(value, name).entries if value else {}
-            for key, fields in by_shard[name]:
-                fields.update(entries.get(key, {}))
+        names = [_shard_name(record.id, key) for key in keys]
+        shards = _shards(store, set(names), record.metadata_version)
+        for key, name, fields in zip(keys, names, found, strict=True):
+            fields.update(shards[name].entries.get(key, {}))
     return found
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
-from emdex.limits import MAX_FIELDS, MAX_PATTERNS, MAX_TEXT
+from emdex.limits import MAX_FIELDS, MAX_KEY_PAGE, MAX_PATTERNS, MAX_TEXT
 from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Paged, Reply, Request
 
 Text = Annotated[str, Field(max_length=MAX_TEXT, strict=True)]
@@ -118,6 +118,15 @@ class ImageEntry(Reply):
 
 class ImagePage(Reply):
     images: list[ImageEntry]
+    total: int
+
+
+class ListKeys(ListImages):
+    limit: int = Field(1000, ge=1, le=MAX_KEY_PAGE)
+
+
+class KeyPage(Reply):
+    keys: list[str]
     total: int
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from emdex.errors import InvalidRequest
+from emdex.paths import expanded
 
 S3_SCHEME = "s3://"
 
@@ -41,7 +42,7 @@ def is_allowed(location: str, allowed: Sequence[str]) -> bool:
 
 
 def _folder(text: str) -> str:
-    path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises on "~scans")
+    path = expanded(text).absolute()
     # Links are kept so that `current -> 2025` can be repointed, but `..` depends on where they go.
     return os.path.realpath(path) if ".." in path.parts else str(path)
 
