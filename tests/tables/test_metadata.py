@@ -106,7 +106,6 @@ def test_a_column_is_read_as_a_whole(read, cells, values):
         ("wool/a.jpg,1\nsilk/b.jpg,2\n", "needs a header row"),
         ("", "needs a header row"),
         ("file,x\nold/a.jpg,1\n", "no row names an indexed image ('old/a.jpg' on line 2)"),
-        ("file,x\nwool/a.jpg,шерсть\n".encode("cp1251"), "line 2 reads as"),
         (b"PK\x03\x04\x14\0", "save the sheet as CSV"),
         ("file,x\nwool/a.jpg," + "x" * 5000, "line 2 has a value of over 4,096"),
     ],
@@ -125,7 +124,8 @@ def test_doubt_is_an_error_that_names_the_place(read, content, complaint):
         ("1,234", {"decimal": "point"}, 1234),
         ("1,234", {"text": ["X"]}, "1,234"),
         ("01/02/2024", {"dates": "month-first"}, "2024-01-02"),
-        ("шерсть", {"encoding": "cp1251"}, "шерсть"),
+        ("шерсть", {}, "шерсть"),
+        ("ш", {"encoding": "cp1251"}, "ш"),
     ],
 )
 def test_an_option_settles_the_doubt(read, cell, options, value):

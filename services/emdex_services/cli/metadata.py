@@ -49,7 +49,11 @@ def load(
     if as_json:
         unknown = [{"line": line, "name": name} for line, name in report.unknown.items()]
         return print_json({**vars(report), "unknown": unknown})
-    read_as = f", reading the file as {report.encoding}" if "1252" in report.encoding else ""
+    read_as = (
+        ""
+        if report.encoding.lower().startswith(("utf", "ascii"))
+        else f", reading the file as {report.encoding}"
+    )
     print_line(f"Set {', '.join(report.fields)} for {counted(report.updated, 'image')}{read_as}.")
     if report.unknown:
         print_line(f"Left out {counted(len(report.unknown), 'row')} naming no indexed image:")

@@ -20,11 +20,18 @@ _SEPARATORS = ",;\t|"
 _FIRST_ROWS, _FIRST_CHARACTERS = 100, 200_000  # where the header is looked for
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 _EXCEL_TEXT = re.compile(r'="([^"]*)"')  # how exports keep Excel from dropping leading zeros
-# A table has too few words to tell code pages apart: left to guess, a detector reads µm as ľm.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-# What another code page looks like when read as the Western one.
-_GARBLED = re.compile(
-    r"[\xc0-\xff]{4}|[a-z][¿¹£¥³¯Ÿ\xa7\x80-\x9f][a-zó]|[a-zó]Ÿ|[\u201a\u0192][\x80-\uffff]"
+# One code page for each script. A table has too few words to tell Latin ones apart: left to
+# guess among them, the detector reads µm as ľm.
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp1251",
+    "cp932",
+    "gb18030",
 )
 _INVISIBLE = str.maketrans("\xa0", " ", "\ufeff\u200b")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -70,16 +77,13 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
         encoding
         or chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)["encoding"]
     )
-    remedy = "save it as CSV UTF-8, or name its encoding (--encoding cp1251)"
+    remedy = "save it as CSV UTF-8, or name its encoding (--encoding cp1250)"
     try:
         text = data.decode(used or "utf-8").removeprefix("\ufeff")
     except LookupError:
         raise InvalidRequest(f"{encoding!r} is not an encoding, such as cp1251") from None
     except UnicodeError:
         raise InvalidRequest(f"it is not text in {used or 'a known encoding'}: {remedy}") from None
-    if not encoding and "1252" in str(used) and (found := _GARBLED.search(text)):
-        line = 1 + text.count("\n", 0, found.start())
-        raise InvalidRequest(f"line {line} reads as {found[0]!r}, which looks garbled: {remedy}")
     return text, used or "utf-8"
 
 
