@@ -62,14 +62,8 @@ export class Results {
     this.nextSearch();
     this.#lamp.hidden = this.#share.hidden = true;
     fill(this.#title, "Looking…");
-    fill(
-      this.#body,
-      h(
-        "ul.grid.waiting",
-        {},
-        Array.from({ length: 12 }, () => h("li", {}, h("span.mount"))),
-      ),
-    );
+    const blanks = Array.from({ length: PAGE }, () => h("li", {}, h("span.mount")));
+    fill(this.#body, h("ul.grid.waiting", {}, blanks));
   }
 
   async show(search) {

@@ -5,11 +5,11 @@ import { holding } from "../lanes.js";
 import { toast } from "../notices.js";
 import { frame } from "../thumbnails.js";
 import { around, moved, placed, resized, spanned } from "./boxes.js";
+import { followDrag } from "./drag.js";
 import { boxed, hasRoom, letter, tint, WHOLE, withBox, without } from "./query.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const CORNERS = ["nw", "ne", "sw", "se"];
-const DRAG_PIXELS = 5;
 const STEPS_ACROSS = 50;
 
 export class Stage {
@@ -38,7 +38,7 @@ export class Stage {
     }
   }
 
-  /** Add a box near the middle, clear of the last one, and hand it the keyboard. */
+  /** Add a box near the middle, a little off the last one, and hand it the keyboard. */
   add() {
     const { width, height } = this.picture;
     const shift = 0.5 + (this.#several ? this.#boxes.size : 0) * 0.06;
@@ -118,52 +118,22 @@ export class Stage {
     const slot = target ? Number(target.dataset.slot) : null;
     const [before, gesture] = [this.#parts, this.#gesture(press, slot)];
     let after = null;
+    const draft = (event) => {
+      after = gesture(this.#point(event));
+      if (after) this.change(after, "draft");
+    };
+    const finish = (released) => {
+      this.#dragging = false;
+      if (!released) return this.change(before, "draft");
+      // A tap points at a texture too, but only at first: later it is more likely a slip.
+      if (!this.#boxes.size) after = withBox(WHOLE, around(this.#point(press), this.picture));
+      if (!after) return;
+      this.change(after, "now");
+      const box = this.#boxes.get(slot ?? after.at(-1).slot);
+      box.focus({ preventScroll: true, focusVisible: false });
+    };
     this.#dragging = true;
     // Waiting requests stay put, so that the server is idle when the box is let go.
-    await holding(
-      this.#follow(press, (event) => {
-        after = gesture(this.#point(event));
-        if (after) this.change(after, "draft");
-      }).then((released) => {
-        if (!released) return this.change(before, "draft");
-        // A tap points at a texture too, but only at first: later it is more likely a slip.
-        if (!after && !this.#boxes.size)
-          after = withBox(WHOLE, around(this.#point(press), this.picture));
-        if (!after) return;
-        this.change(after, "now");
-        this.#boxes
-          .get(slot ?? after.at(-1).slot)
-          .focus({ preventScroll: true, focusVisible: false });
-      }),
-    );
-    this.#dragging = false;
-  }
-
-  /** Calls `drag` as the pointer moves. Resolves to false if Escape or the system cancels it. */
-  #follow(press, drag) {
-    const listening = new AbortController();
-    const on = (type, handle) => addEventListener(type, handle, { signal: listening.signal });
-    const own = (handle) => (event) => event.pointerId === press.pointerId && handle(event);
-    let started = false;
-    return new Promise((end) => {
-      on(
-        "pointermove",
-        own((event) => {
-          started ||=
-            Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > DRAG_PIXELS;
-          if (started) drag(event);
-        }),
-      );
-      on(
-        "pointerup",
-        own(() => end(true)),
-      );
-      on(
-        "pointercancel",
-        own(() => end(false)),
-      );
-      on("keydown", (event) => event.key === "Escape" && end(false));
-      this.element.setPointerCapture(press.pointerId);
-    }).finally(() => listening.abort());
+    await holding(followDrag(press, draft).then(finish));
   }
 }
