@@ -1,11 +1,7 @@
-"""Any number of distinct real crops, queries from other pictures, and their signatures."""
+"""Any number of distinct real crops, and queries from other pictures."""
 
-import hashlib
-import importlib.util
 import itertools
-import re
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -14,9 +10,7 @@ from emdex.core.signature import SignatureTable
 from emdex.images.picture import DEFAULT_LONGEST_SIDE, Picture
 from tests.data import DATA
 
-CACHE = Path(__file__).resolve().parents[2] / "build" / "signatures"
 SIDE = 256
-CHUNK = 1000  # crops to a cache file
 HELD_OUT = 16  # one picture in so many gives queries and no crops
 
 
@@ -65,10 +59,6 @@ def crop(number):
     return cut.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if flip else cut
 
 
-def crops(count):
-    return map(crop, range(count))
-
-
 def queries(count):
     """(picture, mask of a box of 64 to 128 pixels a side) from pictures that give no crops."""
     random = np.random.default_rng(2)
@@ -79,42 +69,6 @@ def queries(count):
         y, x = random.integers(np.subtract(mask.shape, (h, w)) + 1)
         mask[y : y + h, x : x + w] = True
         yield picture, mask
-
-
-def _source_hash(method):
-    """Of this file, and of the method's module with every emdex module that it imports."""
-    sources, waiting = {"": Path(__file__).read_text()}, [type(method).__module__]
-    while waiting:
-        if (name := waiting.pop()) not in sources:
-            sources[name] = Path(importlib.util.find_spec(name).origin).read_text()
-            waiting += re.findall(r"from (emdex\.(?:core|methods)\.\w+) import", sources[name])
-    text = repr((sorted(sources.items()), dict(method.parameters)))
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def _chunk(method, path, start):
-    if not path.exists():
-        described = []
-        for at in range(start, start + CHUNK, method.batch_size):
-            numbers = range(at, min(at + method.batch_size, start + CHUNK))
-            described += method.describe_images([_picture(crop(n)) for n in numbers])
-        signatures = [one.signature for one in described]
-        table = SignatureTable.pack(signatures, method.dimensions, method.grid)
-        arrays = {name: getattr(table, name) for name in ("centers", "weights", "offsets")}
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(path.with_suffix(".part.npz"), sums=[one.sums for one in described], **arrays)
-        path.with_suffix(".part.npz").replace(path)
-    with np.load(path) as saved:
-        table = SignatureTable(saved["centers"], saved["weights"], saved["offsets"], method.grid)
-        return table, saved["sums"]
-
-
-def signatures(method, count):
-    """The table of the first `count` crops, and the total of their sums. Kept under build/."""
-    folder = CACHE / f"{method.name}-{_source_hash(method)}"
-    chunks = [_chunk(method, folder / f"{at}.npz", at) for at in range(0, count, CHUNK)]
-    table = SignatureTable.join([table for table, _ in chunks]).take(np.arange(count))
-    return table, np.concatenate([sums for _, sums in chunks])[:count].sum(axis=0).tolist()
 
 
 def mixed(table, count, random):

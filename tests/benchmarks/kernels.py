@@ -18,7 +18,7 @@ from emdex.core.flow import _pot
 from emdex.core.ranking import Candidates, nearest, prepare
 from emdex.core.terms import EmdTerm, VectorTerm, WantedPart
 from emdex.methods import get_method
-from tests.benchmarks import crops
+from tests.benchmarks import crops, stock
 
 SEGMENT = 2048
 QUERIES = 20
@@ -69,7 +69,7 @@ class Bench:
     def __init__(self, name, real):
         self.method, self.real = get_method(name), real
         self.method.load()
-        self.table, sums = crops.signatures(self.method, real)
+        self.table, sums = stock.signatures(self.method, real)
         self.scale = self.method.scale(sums, real)
         self.views = list(crops.queries(QUERIES))
         self.boxes = [self.method.describe(*view) for view in self.views]
@@ -141,7 +141,7 @@ class Bench:
         """Segments that also have the vector methods, and a term of each for every query."""
         terms = []
         for method in map(get_method, VECTOR_METHODS):
-            tables = self.tables(crops.signatures(method, self.real)[0], images)
+            tables = self.tables(stock.signatures(method, self.real)[0], images)
             segments = [
                 replace(segment, tables={**segment.tables, method.name: prepare(table, None)})
                 for segment, table in zip(segments, tables, strict=True)

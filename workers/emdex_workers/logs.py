@@ -24,4 +24,5 @@ def log_as_json() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("emdex", "emdex_workers", "emdex_services"):
         logging.getLogger(package).setLevel(logging.INFO)
+    logging.getLogger("multiprocessing").addHandler(handler)  # Celery's pool does not propagate
     logging.captureWarnings(True)

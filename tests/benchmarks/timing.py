@@ -1,0 +1,20 @@
+"""Wall time."""
+
+import time
+
+import numpy as np
+
+
+def timed(work, inputs):
+    """The seconds that each input took."""
+    times = []
+    for item in inputs:
+        start = time.perf_counter()
+        work(item)
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def median_ms(times):
+    value = np.median(times) * 1e3
+    return f"{value:,.1f}" if value < 100 else f"{value:,.0f}"
