@@ -49,11 +49,11 @@ export class Search {
     return (await this.#post("/search", { body, file, signal })).hits;
   }
 
-  /** A part moves the share that was asked, or all that the hit seems to have if that is more. */
+  /** A part moves as much mass as the hit seems to have of it, so that area and figure agree. */
   async explain(hit, signal) {
     const { parts, file } = await this.#wanted(signal, true);
     const shares = this.parts.map((part, at) => ({
-      share: Math.max(hit.coverage[at], part.share),
+      share: isSeen(hit.coverage[at]) ? hit.coverage[at] : part.share,
     }));
     const whole = Math.max(1, total(shares));
     const body = {

@@ -1,10 +1,12 @@
 // Searching one collection: holds the query, and keeps the address, bench and results in step.
 
 import { inCollection, poll } from "../api.js";
+import { button } from "../controls.js";
 import { debounced, fill, h, latest, setVars } from "../dom.js";
 import { toast } from "../notices.js";
 import { address, amend, go } from "../route.js";
 import { typicalShape } from "../thumbnails.js";
+import { count, sentence } from "../words.js";
 import { Bench } from "./bench.js";
 import { Browser } from "./browse.js";
 import { intake } from "./intake.js";
@@ -110,26 +112,31 @@ export class SearchView {
     if (this.element.firstChild.offsetLeft !== this.element.lastChild.offsetLeft) scrollTo(0, 0);
   }
 
+  /** Pictures do not shift under the user while more arrive: they are listed again on request. */
   #followIndexing() {
+    const { collection, signal } = this;
+    let newest = collection;
+    const refresh = () => {
+      Object.assign(collection, newest);
+      this.browser.reload();
+      if (this.#picture) this.#search();
+    };
+    const words = h("span");
     const link = h(
       "a",
-      { href: address("collections", { collection: this.collection.name }) },
+      { href: address("collections", { collection: collection.name }) },
       "Follow the job",
     );
-    fill(this.#banner, "This collection is being indexed, so some pictures may be missing. ", link);
-    this.#banner.hidden = false;
-    poll(inCollection(this.collection.name), {
-      milliseconds: 2000,
-      signal: this.signal,
-      failed: (error) => toast(error.message),
-      show: (now) => {
-        const refresh =
-          now.version !== this.collection.version && (!now.job || !this.collection.images);
-        if (refresh) Object.assign(this.collection, now);
-        if (refresh) this.browser.reload();
-        this.#banner.hidden = !now.job;
-        return !now.job;
-      },
-    });
+    fill(this.#banner, words, link, button("Refresh", refresh));
+    const show = (now) => {
+      newest = now;
+      if (now.images && !collection.images) refresh();
+      const progress = now.job ? "Still indexing" : "Indexing has ended";
+      fill(words, `${progress}: ${count(now.images, "picture")} can be searched.`);
+      this.#banner.hidden = !now.job && now.version === collection.version;
+      return !now.job;
+    };
+    const failed = (error) => fill(words, sentence(error.message));
+    poll(inCollection(collection.name), { milliseconds: 2000, signal, show, failed });
   }
 }
