@@ -124,7 +124,7 @@ class Learned(ClusteredMethod):
 
 
 def _is_region(signature: Signature) -> Mask:
-    return signature.centers[:, _MARK] < _MARKS[0] / 2
+    return np.asarray(signature.centers[:, _MARK] < _MARKS[0] / 2)
 
 
 def _field(tokens: Tokens, picture: Picture, mask: Mask | None) -> Field:

@@ -55,7 +55,7 @@ class Network:
 
     def __init__(self, weights: Path) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        # Where it is native, bfloat16 is over twice as fast and finds the same pictures.
+        # Where it is native, bfloat16 is over twice as fast, and its rounding matters little.
         halved = self.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
         self.dtype = torch.bfloat16 if halved else torch.float32
         config = Dinov2Config(hidden_size=WIDTH, num_attention_heads=6, image_size=518)

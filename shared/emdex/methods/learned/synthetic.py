@@ -20,7 +20,7 @@ _RADIUS = np.hypot(_FX, _FY)
 
 
 def _standard(values: Floats) -> Floats:
-    return (values - values.mean()) / (values.std() + 1e-9)
+    return np.asarray((values - values.mean()) / (values.std() + 1e-9))
 
 
 class Textures:
@@ -95,7 +95,7 @@ class Textures:
         warp, weft = shades * abs(np.sin(np.pi * places)) ** self._between(0.3, 4)
         weft *= random.uniform(0.3, 1)
         on_top = threads.sum(axis=0) % random.integers(2, 5) == 0
-        return np.where(on_top if random.random() < 0.6 else warp > weft, warp, weft)
+        return np.asarray(np.where(on_top if random.random() < 0.6 else warp > weft, warp, weft))
 
     def _cells(self) -> Floats:
         """Walls between the points of a shaken lattice, or spots on them."""
