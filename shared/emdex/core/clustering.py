@@ -121,4 +121,5 @@ def _halve(points: Singles, weights: Singles, members: Labels) -> NDArray[np.boo
     sides = (own[:, widest] > mean[widest]).astype(np.intp)
     for _ in range(2):
         sides = nearest_centers(own, _means(own, own_weights, sides)[0])
-    return sides == 1
+    second: NDArray[np.bool_] = sides == 1
+    return second

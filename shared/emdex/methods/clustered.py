@@ -28,7 +28,7 @@ class Field:
     cell: tuple[float, float]  # the height and width of a cell, in pixels
 
     def cells_of(self, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The row of each line of pixels, and the column of each file of them."""
+        """For a picture of that shape: the row of cells at each y, and the column at each x."""
         rows, columns = (
             np.minimum((np.arange(pixels) + 0.5) / size, count - 1).astype(np.intp)
             for pixels, size, count in zip(shape, self.cell, self.values.shape, strict=False)
@@ -40,7 +40,7 @@ class Field:
         rows, columns = self.cells_of(shape)
         height, width = self.values.shape[:2]
         if mask is None:
-            counts = np.outer(*map(np.bincount, (rows, columns), (None, None), (height, width)))
+            counts = np.outer(np.bincount(rows, None, height), np.bincount(columns, None, width))
         else:
             counts = np.bincount((rows[:, None] * width + columns)[mask], minlength=height * width)
         return counts.reshape(height, width).astype(np.float32)

@@ -10,7 +10,7 @@ from emdex.images.picture import Picture
 from emdex.methods.base import Description, shown
 from emdex.methods.clustered import ClusteredMethod, Field
 
-_SIGMA = 0.8  # cells
+_SIGMA = 0.45  # cells
 _SUM_UNITS = 1 << 12  # steps of a grey level, and of its square, in an image's sums
 _LEAST_SCALE = 0.1  # D for a collection of flat pictures
 
@@ -21,8 +21,8 @@ class Gabor(ClusteredMethod):
     dimensions = 24
     grid = 1 / 128
     sum_count = 48
-    tolerance = 0.44
-    split_gain = 0.007
+    tolerance = 0.42
+    split_gain = 0.025
 
     def field(self, picture: Picture) -> Field:
         from emdex.core.cells import CELL, Canvas
@@ -34,8 +34,8 @@ class Gabor(ClusteredMethod):
         return Field(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
 
     def gain(self, points: NDArray[np.float32]) -> float:
-        """Relative to the mean vector, so that the clusters count variety and not contrast."""
-        return self.split_gain * float(np.square(points.mean(axis=0)).sum() + 1)
+        """Relative to the fainter cells, so that a bold texture does not swamp a faint one."""
+        return self.split_gain * float(np.quantile(np.square(points).sum(axis=1), 0.1) + 1)
 
     def describe_images(self, pictures: Sequence[Picture]) -> list[Description]:
         return [self._description(picture) for picture in pictures]

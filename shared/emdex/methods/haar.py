@@ -24,7 +24,8 @@ def haar_transform(planes: Floats, levels: int) -> Floats:
 def norm_increments(matrices: Floats) -> Floats:
     """|A_i| - |A_(i-1)|, where A_i is the top left i x i of a matrix and |.| is the F-norm."""
     corners = (matrices**2).cumsum(axis=-1).cumsum(axis=-2)
-    return np.diff(np.sqrt(corners.diagonal(axis1=-2, axis2=-1)), prepend=0.0)
+    norms: Floats = np.sqrt(corners.diagonal(axis1=-2, axis2=-1))
+    return np.diff(norms, prepend=0.0)
 
 
 class Haar(VectorMethod):

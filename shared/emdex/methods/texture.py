@@ -9,7 +9,7 @@ from emdex.images.picture import Picture
 from emdex.methods.clustered import ClusteredMethod, Field
 
 # Each feature's weight in the stored vector, and its emphasis under `any_camera`. Pairs that
-# end in x and y turn with the picture.
+# end in x and y turn with the picture. docs/methods.md says how the numbers were chosen.
 _PATTERN = {
     "direction 0 x": (3.9, 2.5),
     "direction 0 y": (2.3, 2.5),
@@ -27,13 +27,13 @@ _PATTERN = {
     "streaks 0": (15.0, 0.0),
     "streaks 1": (40.0, 0.1),
     "streaks 2": (19.0, 2.5),
-    "tilt 0": (7.1, 0.0),
-    "tilt 1": (13.0, 0.0),
-    "tilt 2": (4.1, 0.7),
-    "bend 2": (6.5, 0.3),
+    "tilt 0": (7.1, 0.15),
+    "tilt 1": (13.0, 0.25),
+    "tilt 2": (4.1, 1.3),
+    "bend 2": (6.5, 0.8),
     "extremity": (19.0, 1.8),
-    "roundness": (15.0, 0.0),
-    "sparseness 0": (22.0, 0.0),
+    "roundness": (15.0, 0.2),
+    "sparseness 0": (22.0, 0.2),
     "sparseness 1": (19.0, 1.1),
     "sparseness 2": (21.0, 1.7),
     "polarity 0": (11.0, 1.4),
@@ -48,17 +48,17 @@ _PATTERN = {
 }
 _COLOUR = {
     "lightness": (0.03, 0.4),
-    "shadows": (0.046, 0.4),
+    "shadows": (0.046, 0.9),
     "a": (0.9, 0.5),
     "b": (0.9, 0.5),
 }
 _COLOUR_PATTERN = {
-    "motley": (22.0, 0.3),
-    "motley hue": (3.2, 0.3),
+    "motley": (22.0, 0.0),
+    "motley hue": (3.2, 0.0),
 }
 _FEATURES = _PATTERN | _COLOUR | _COLOUR_PATTERN
 _WEIGHTS, _ANY_CAMERA = np.array(list(_FEATURES.values()), float).T
-_COLOUR_SHARE = 0.2
+_COLOUR_SHARE = 0.2  # however large `colour` is, its dimensions count at most 1 / this
 _TURNS = 6
 
 
