@@ -1,11 +1,11 @@
 // What each method is called on the page, and which options it takes.
 
-const CLUSTERED = { clusters: true, colour: true, turnsSignatures: false };
-const VECTOR = { clusters: false, colour: false, turnsSignatures: false };
+const CLUSTERED = { clusters: true, colour: true };
+const VECTOR = { clusters: false, colour: false };
 
 const METHODS = {
-  texture: { ...CLUSTERED, label: "Pattern and colour", turnsSignatures: true },
-  gabor: { ...CLUSTERED, label: "Grain and direction", colour: false, turnsSignatures: true },
+  texture: { ...CLUSTERED, label: "Pattern and colour" },
+  gabor: { ...CLUSTERED, label: "Grain and direction", colour: false },
   learned: { ...CLUSTERED, label: "Material and subject" },
   haar: { ...VECTOR, label: "Overall detail" },
   moments: { ...VECTOR, label: "Overall colour" },

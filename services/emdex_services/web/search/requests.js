@@ -71,9 +71,9 @@ export class Search {
   /** The parts in their cheapest form. `roughly` lets the preview stand in for a large file. */
   async #wanted(signal, roughly) {
     const { key, file, blob, shrink } = this.picture;
-    const { any_scale, any_rotation } = this.#matching;
+
     if (key) return { parts: this.parts.map(({ box }) => ({ key, box })) };
-    if (!any_scale && (!any_rotation || this.method.turnsSignatures)) {
+    if (!this.#matching.any_scale) {
       const signatures = await Promise.all(
         this.parts.map(({ box }) => this.#signature(box, signal)),
       );
