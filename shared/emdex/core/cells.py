@@ -12,6 +12,10 @@ Singles = NDArray[np.float32]
 
 CELL = 8
 
+# Once a block this large has been freed, glibc keeps freed memory up to twice its size for reuse.
+# Otherwise each picture's planes go back to the system, and a third of the time is page faults.
+np.empty(31 << 20, np.uint8)
+
 
 @dataclass(frozen=True, eq=False)
 class Canvas:
