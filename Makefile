@@ -9,13 +9,14 @@ demo: $(VENV)/.base  ## Build a small collection, search it, save a contact shee
 	$(BIN)/emdex demo
 
 test: $(VENV)/.dev  ## All tests, on real Redis, MinIO, Celery workers, Chromium and DINOv2
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
 
 bench: $(VENV)/.dev  ## Timings beside the peers; IMAGES=100000 for the full size
 	$(BIN)/python -m tests.benchmarks --images $(or $(IMAGES),10000)
@@ -31,6 +32,7 @@ $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[dev,learned]"
+	command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium
 	touch $@ $(VENV)/.base
 
 clean:

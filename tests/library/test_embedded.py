@@ -1,5 +1,6 @@
 """The embedded deployment as scripts use it, killed ones included."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,8 +10,10 @@ import psutil
 import pytest
 
 import emdex
-from emdex.errors import Corrupt, StillRunning, Unavailable
+from emdex.errors import Conflict, Corrupt, StillRunning, Unavailable
+from emdex.index.manifest import Manifest
 from emdex.search.searcher import Searcher
+from emdex.stores.transaction import read_record
 from emdex_services.process import free_port
 from tests.answers import PROBE, answers, counts, fresh_answers
 from tests.deployments import wait_until
@@ -103,3 +106,18 @@ def test_damage_is_reported_and_never_searched(embedded, source):
 def test_an_unreachable_gateway_is_one_sentence():
     with pytest.raises(Unavailable, match=r"does not answer: Connection refused$"):
         emdex.open(f"http://127.0.0.1:{free_port()}").collections()
+
+
+def test_signatures_of_another_method_version_are_rebuilt_and_never_compared(embedded, source):
+    collection = embedded.create_collection("c", source=source)
+    collection.index().wait()
+    expected, store = answers(collection), embedded.backend.store
+    (name,) = (name for name in store.names("data/") if name.endswith("/manifest"))
+    stored = json.loads(read_record(store, name, Manifest).model_dump_json())
+    stored["live"]["recipe"]["methods"]["texture"]["version"] = 0
+    store.commit({}, {name: Manifest(**stored).to_bytes()})
+    assert collection.info().needs_rebuild
+    with pytest.raises(Conflict, match="index the collection again"):
+        collection.search(emdex.Part(PROBE))
+    assert counts(collection.index().wait()) == {"updated": 16}
+    assert answers(collection) == expected

@@ -20,8 +20,8 @@ DESKTOP = {"width": 1280, "height": 800}
 
 @contextmanager
 def chromium():
+    """The one on PATH, or else the one that `make test` has Playwright install."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "the page's tests need chromium on PATH"
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=program, args=OFFLINE) as browser,

@@ -13,7 +13,7 @@ import { partName } from "./shares.js";
 import { swatch } from "./swatch.js";
 
 const NOTHING_SEEN =
-  "No close match: these are only the nearest. Try another box, or “A phone photo of a sample”.";
+  "None shows quite this texture: these are the nearest. Try another box, or “A phone photo of a sample”.";
 
 /** The query as a sentence, with its swatches for words. */
 function heading({ picture, parts }) {
