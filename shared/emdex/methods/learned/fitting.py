@@ -1,7 +1,7 @@
 """Makes reduction.npz from synthetic textures: `python -m emdex.methods.learned.fitting`.
 
-It takes a few minutes. Another processor gives slightly different numbers, which is why the file
-is shipped and not made on first use.
+It takes a few minutes. Rounding can flip the sign of an eigenvector, which gives another matrix of
+the same kind. So the file is shipped, not made on first use, and a new one is a new version.
 """
 
 from dataclasses import asdict, dataclass, field
