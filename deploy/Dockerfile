@@ -4,7 +4,7 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/emdex && /opt/emdex/bin/pip install --no-cache-dir -c constraints.txt .
 # Compiled kernels are kept beside the code, where a read-only container can load them.
-RUN ["/opt/emdex/bin/python", "-c", "from emdex.search.searcher import Searcher; Searcher.warm_up()"]
+RUN ["/opt/emdex/bin/python", "-c", "from emdex.search.warming import load_kernels; load_kernels()"]
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-log-init --no-create-home --home-dir /nonexistent emdex \

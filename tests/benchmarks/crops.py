@@ -40,7 +40,9 @@ def _views(index, size):
     while True:
         zoom = float(random.choice([1, 1.15, 1.3, 1.5]))
         full = [int(side * zoom) for side in size]
-        w, h = (int(random.integers(min(SIDE, n * 3 // 4), min(SIDE * 3 // 2, n) + 1)) for n in full)
+        w, h = (
+            int(random.integers(min(SIDE, n * 3 // 4), min(SIDE * 3 // 2, n) + 1)) for n in full
+        )
         x, y = int(random.integers(full[0] - w + 1)), int(random.integers(full[1] - h + 1))
         view = zoom, (x, y, x + w, y + h), bool(random.integers(2))
         if view not in seen:

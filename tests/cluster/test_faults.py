@@ -94,7 +94,7 @@ def test_a_server_dies_and_wait_rides_it_out(frail, collection, server):
 
 def test_searches_stay_whole_as_query_workers_come_and_go(frail, collection):
     keys = [key for key, _ in frail.expected["texture"]]
-    for some in (keys[:68], keys[68:92], keys[92:]):  # runs of falling size stay three segments
+    for some in (keys[:96], keys[96:]):  # so short a run stays a segment of its own
         collection.index(some).wait()
 
     def search():
@@ -103,11 +103,13 @@ def test_searches_stay_whole_as_query_workers_come_and_go(frail, collection):
         return time.monotonic() - began
 
     def shares():
-        return [worker.images for worker in frail.heard().values() if worker.role == "query"]
+        return {pid: w.images for pid, w in frail.heard().items() if w.role == "query"}
 
-    first, second = running(frail, "query")
-    third = frail.add_worker("query")
-    wait_until(lambda: search() and len(shares()) == 3 and all(shares()) and sum(shares()) == SLOW)
+    frail.add_worker("query")
+    wait_until(lambda: search() and len(held := shares()) == 3 and sum(held.values()) == SLOW)
+    held = shares()
+    first, second, third = sorted(running(frail, "query"), key=lambda w: -held[w.pid])
+    assert held[first.pid] < SLOW
     first.kill()
     assert search() < 5  # its heartbeat ran out, well before the message was overdue
     with ThreadPoolExecutor(1) as thread:

@@ -12,7 +12,7 @@ import pytest
 import emdex
 from emdex.errors import Conflict, Corrupt, StillRunning, Unavailable
 from emdex.index.manifest import Manifest
-from emdex.search.searcher import Searcher
+from emdex.search.warming import load_kernels
 from emdex.stores.transaction import read_record
 from emdex_services.process import free_port
 from tests.answers import PROBE, answers, counts, fresh_answers
@@ -37,7 +37,7 @@ def start_script(tmp_path, source, ending="wait"):
 
 
 def test_a_script_needs_no_main_guard_and_another_process_can_search_meanwhile(tmp_path, slow):
-    Searcher.warm_up()
+    load_kernels()
     with start_script(tmp_path, slow) as script, emdex.open(tmp_path / "index") as library:
         (collection,) = wait_until(library.collections)
         sizes = []

@@ -13,6 +13,7 @@ from emdex.schema.base import ErrorDetail, Reply
 from emdex.schema.system import WorkerInfo
 from emdex.search.searcher import Searcher
 from emdex.search.tasks import TASKS
+from emdex.search.warming import load_kernels
 from emdex.settings import Settings
 from emdex.stores.redis import redis_errors
 from emdex_workers.app import LOOK, RUN, query_queue, reply_list
@@ -43,7 +44,7 @@ class QueryWorker:
 
     def prepare(self) -> None:
         """Get the kernels and the share ready before any search is sent here."""
-        self._searcher.warm_up()
+        load_kernels()
         threadpool_limits(1)
         with suppress(EmdexError):
             self._settle()

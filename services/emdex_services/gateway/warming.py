@@ -14,9 +14,9 @@ from emdex.schema.search import PartData, Search
 def warm_up(engine: Engine, done: threading.Event) -> None:
     """What fails here fails again for the user, who is then told why."""
     try:
-        from emdex.search.searcher import Searcher  # brings in numba
+        from emdex.search.warming import load_kernels  # brings in numba
 
-        Searcher.warm_up()
+        load_kernels()
         with suppress(EmdexError):
             for collection in engine.call(op.LIST_COLLECTIONS, Nothing()).collections:
                 with suppress(EmdexError):

@@ -27,7 +27,10 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 20
 _SWEEP_SECONDS = 0.5
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # or loading a model passes for a leak
+}
 # Started processes outlive a library, for the next one that has the same environment.
 _idle: dict[object, list[ProcessPoolExecutor]] = defaultdict(list)
 
@@ -109,7 +112,7 @@ class Pool:
             worker = _idle[environment].pop()
         except IndexError:
             worker = ProcessPoolExecutor(
-                1, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_ignore_interrupts
+                1, timeout=_IDLE_SECONDS, env=_WORKER_ENVIRONMENT, initializer=_ignore_interrupts
             )
         try:
             future = worker.submit(_work, self._store.path.parent, self._settings, holder)

@@ -71,6 +71,11 @@ class EmdMethod(Method):
     """Describes a picture by clusters, compared by the EMD."""
 
     tolerance: float  # the ground distance within which two clusters show the same texture
+    region_share: ClassVar[float] = 1.0  # of a signature's weight: the clusters that own pixels
+
+    def regions(self, signature: Signature) -> Signature:
+        """The clusters that own pixels, with weights that sum to 1."""
+        return signature
 
     @abstractmethod
     def scale(self, sums: Sequence[int], images: int) -> float:

@@ -67,7 +67,7 @@ class Texture(ClusteredMethod):
     version = 1
     dimensions = len(_FEATURES)
     grid = 1 / 256
-    tolerance = 0.67
+    tolerance = 0.7
     split_gain = 2.4
 
     def field(self, picture: Picture) -> Field:

@@ -38,7 +38,7 @@ def explain(
     pixels = counts.reshape(-1, slots)[:, 1:]
 
     def spread(mass: Floats) -> list[list[float]]:
-        heat = pixels @ (mass / np.maximum(pixels.sum(axis=0), 1))
+        heat = pixels @ (mass / np.maximum(pixels.sum(axis=0), 1)) / method.region_share
         return list(heat.reshape(rows, columns).round(12).tolist())
 
     return ExplainReply(

@@ -5,20 +5,20 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, singledispatchmethod
 from typing import Any
 
 import numpy as np
 
 from emdex.core.coverage import coverage
-from emdex.core.ranking import Candidates, nearest, prepare
-from emdex.core.signature import Floats, Mask, SignatureTable
-from emdex.core.terms import EmdTerm, Term, WantedPart
+from emdex.core.ranking import Candidates, nearest
+from emdex.core.signature import Floats, Mask
+from emdex.core.terms import EmdTerm, Term
 from emdex.errors import Conflict, NotFound
 from emdex.index.collection import all_records, snapshot
 from emdex.index.lookup import Rows, path_of, starting_with
 from emdex.index.segment import MissingSegment
-from emdex.methods import get_method
 from emdex.methods.base import EmdMethod
 from emdex.schema.collections import Thumbnail
 from emdex.schema.search import ExplainReply
@@ -44,23 +44,6 @@ class Searcher:
             lambda collection_id, field, pattern, _: Column(store, collection_id, field, pattern)
         )
         self._reading_column = threading.Lock()
-
-    @staticmethod
-    def warm_up() -> None:
-        """Load or compile the default method's kernels, so that no search waits for that."""
-        from emdex.images.decoding import decode
-        from emdex.images.encoding import to_bytes
-
-        method = get_method("texture")
-        assert isinstance(method, EmdMethod)
-        noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-        signature, d = method.describe(decode(to_bytes(noise))), method.scale([], 0)
-        table = prepare(SignatureTable.pack([signature] * 2, method.dimensions, method.grid), d)
-        for fraction in (0.2, 1.0):
-            parts = (WantedPart((signature,), fraction),)
-            term = EmdTerm(method.name, 1.0, parts, d, method.emphasis())
-            nearest([term], [Candidates({method.name: table})], 1)
-        coverage(term, table, method.tolerance)
 
     def settle(self, name: str, workers: Sequence[str], *, preload: bool) -> None:
         """Drop what is not in the share of the worker called `name`, and perhaps load the rest."""
@@ -199,7 +182,11 @@ def _coverage(
     method = query.recipe.method(term.method)
     assert isinstance(method, EmdMethod)
     tolerance = method.tolerance if tolerance is None else tolerance
-    return coverage(term, held.table(term.method, term.scale), tolerance, rows)
+    parts = tuple(replace(p, versions=tuple(map(method.regions, p.versions))) for p in term.parts)
+    found = coverage(
+        replace(term, parts=parts), held.table(term.method, term.scale), tolerance, rows
+    )
+    return np.minimum(found / method.region_share, 1)
 
 
 def _hit_coverage(

@@ -98,7 +98,6 @@ class Learned(ClusteredMethod):
         return rounded(np.vstack([regions.centers, scene]), weights, self.grid)
 
     def regions(self, signature: Signature) -> Signature:
-        """The clusters that stand for pixels, with weights that sum to 1 again."""
         kept = _is_region(signature)
         return Signature(signature.centers[kept], signature.weights[kept] / self.region_share)
 

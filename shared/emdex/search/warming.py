@@ -1,0 +1,29 @@
+"""Getting the kernels ready ahead of the first search."""
+
+import numpy as np
+
+from emdex.core.coverage import coverage
+from emdex.core.ranking import Candidates, nearest, prepare
+from emdex.core.signature import Signature, SignatureTable
+from emdex.core.terms import EmdTerm, VectorTerm, WantedPart
+from emdex.images.decoding import decode
+from emdex.images.encoding import to_bytes
+from emdex.methods import get_method
+from emdex.methods.base import EmdMethod
+
+
+def load_kernels() -> None:
+    """Load or compile the default method's kernels, so that no search waits for that."""
+    method = get_method("texture")
+    assert isinstance(method, EmdMethod)
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    signature, d = method.describe(decode(to_bytes(noise))), method.scale([], 0)
+    table = prepare(SignatureTable.pack([signature] * 2, method.dimensions, method.grid), d)
+    for fraction in (0.2, 1.0):
+        parts = (WantedPart((signature,), fraction),)
+        term = EmdTerm(method.name, 1.0, parts, d, method.emphasis())
+        nearest([term], [Candidates({method.name: table})], 1)
+    coverage(term, table, method.tolerance)
+    vector = VectorTerm("vector", 1.0, np.ones(2), "canberra", np.ones(2))
+    vectors = SignatureTable.pack([Signature(np.ones((1, 2)), np.ones(1))], 2, None)
+    nearest([vector], [Candidates({"vector": prepare(vectors, None)})], 1)
