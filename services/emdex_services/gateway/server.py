@@ -37,6 +37,8 @@ STALL_SECONDS = 60  # then a caller that neither sends nor reads gives up its th
 def run_gateway(folder: Path, settings: Settings, host: str, port: int) -> None:
     """Serve until SIGTERM or Ctrl-C, then exit the process."""
     listener = _listen(host, port, settings)
+    # Before gunicorn does: a caller who connects during the start would wait 40 ms for each answer.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):  # connections inherit them
         listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", STALL_SECONDS, 0))
     open_engine(folder, settings).close()  # a bad folder or setting stops here, in one sentence
