@@ -155,7 +155,8 @@ class Coordinator:
     ) -> list[A]:
         record = self._found.record
         dealt = shares(self._found, self._executor.query_workers())
-        if len(dealt) != 1:  # a lone worker describes and scores in one trip
+        # A lone worker describes and scores in one trip, and ready signatures need no describing.
+        if len(dealt) != 1 and not all(part.signature for part in query.parts):
             described = self._ask(DescribeTask(query=query), *query.stored)
             query = query.model_copy(update={"described": described, "parts": [], "files": {}})
         tasks = []

@@ -1,6 +1,7 @@
 """What is asked of a query worker. A task holds all it needs, so any worker can run it."""
 
 import hashlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -15,15 +16,22 @@ from emdex.schema.collections import Thumbnail
 from emdex.schema.search import ExplainReply, Filters, Matching
 
 
+def _write_signature(signature: Signature) -> tuple[str, str]:
+    """As raw bytes, which are far quicker than digits and keep every bit."""
+    centers, weights = (
+        np.asarray(a, "<f8").tobytes() for a in (signature.centers, signature.weights)
+    )
+    return b64encode(centers).decode(), b64encode(weights).decode()
+
+
 def _read_signature(value: Any) -> Signature:
-    return value if isinstance(value, Signature) else Signature(*map(np.array, value))
+    if isinstance(value, Signature):
+        return value
+    centers, weights = (np.frombuffer(b64decode(text), "<f8").copy() for text in value)
+    return Signature(centers.reshape(len(weights), -1), weights)
 
 
-Portable = Annotated[
-    Signature,
-    PlainValidator(_read_signature),
-    PlainSerializer(lambda signature: [signature.centers.tolist(), signature.weights.tolist()]),
-]
+Portable = Annotated[Signature, PlainValidator(_read_signature), PlainSerializer(_write_signature)]
 
 
 def digest(data: bytes) -> str:
