@@ -5,6 +5,7 @@ import itertools
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -76,13 +77,22 @@ def main():
                 f"{stored:,} in Redis, {worker:,} in a query worker",
             ]
         )
-        rows.append(["a search, embedded", spread(timed(lambda q: search(q, local), queries))])
-        rows.append(["a search, one query worker", spread(timed(search, queries))])
+
+        def beside_embedded():
+            wait_until(lambda: not server.info("persistence")["aof_rewrite_in_progress"])
+            pairs = [timed(partial(search, query), (local, served)) for query in queries * 3]
+            embedded, own = np.transpose(pairs)
+            return f"{spread(own)}; embedded, in turn with it: {spread(embedded)}"
+
+        rows.append(["a search, one query worker", beside_embedded()])
+        alone = resident(first)
         cluster.add_worker("query")
         cluster.wait_for_workers()
         wait_until(lambda: sum(w.images for w in cluster.heard().values()) == images)
         held = " and ".join(f"{w.images:,}" for w in cluster.heard().values() if w.role == "query")
-        rows.append([f"a search, two query workers holding {held}", spread(timed(search, queries))])
+        rows.append([f"a search, two query workers holding {held}", beside_embedded()])
+        shed = f"{alone >> 20} MiB, then {resident(first) >> 20} MiB"
+        rows.append(["the first worker, before and after the second joins", shed])
 
         job = cluster.library.create_collection("busy", indexing.photos()).index()
         running = itertools.takewhile(lambda _: not job.refresh().ended, itertools.cycle(queries))

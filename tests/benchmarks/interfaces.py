@@ -13,6 +13,7 @@ from emdex_services.servers import MinioServer
 from tests.benchmarks import stock
 from tests.benchmarks.quality import print_table
 from tests.benchmarks.timing import median_ms, timed
+from tests.data import DATA
 from tests.deployments import EMDEX, Cluster, wait_until
 from tests.web.browsing import serving
 
@@ -135,9 +136,13 @@ def main():
                 rows.append(row)
             print(f"{size:,} images: median ms, from the picture's bytes to the answer")
             print_table(["", "library", "HTTP", "cluster", "CLI, folder", "CLI, URL"], rows)
-            line = ["evaluate", name, "--data", stock.INDEX, "--json"]
-            (taken,) = command_seconds(line, folder, runs=1)
-            print(f"emdex evaluate, three methods: {taken:.1f} s\n", flush=True)
+        corel = library.create_collection(
+            "corel1k", DATA / "corel1k", methods=stock.METHODS, exist_ok=True
+        )
+        corel.index().wait()
+        for name in (corel.name, collections[1].name):
+            (taken,) = command_seconds(["evaluate", name, "--data", stock.INDEX], folder, runs=1)
+            print(f"emdex evaluate on {name}, three methods: {taken:.1f} s", flush=True)
         print(f"emdex --help: {median_ms(command_seconds(['--help'], folder))} ms")
 
 

@@ -1,5 +1,7 @@
 """The segments that a query worker holds in memory."""
 
+import ctypes
+import platform
 import threading
 import time
 from collections.abc import Collection
@@ -52,9 +54,15 @@ class Shelf:
 
     def keep_only(self, paths: Collection[str], unused_for: float) -> None:
         """Drop the other segments, but for those that searches have just used."""
-        for path, held in list(self._held.items()):
-            if path not in paths and time.monotonic() - held.used >= unused_for:
-                self._held.pop(path, None)
+        before = time.monotonic() - unused_for
+        spare = [
+            p for p, held in list(self._held.items()) if p not in paths and held.used <= before
+        ]
+        for path in spare:
+            self._held.pop(path, None)
+        # glibc would keep the freed tables, and a worker would stay at its largest share.
+        if spare and platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
     def size(self) -> tuple[int, int]:
         """The number of images, and the bytes of their tables."""
