@@ -23,7 +23,7 @@ __all__ = ["Candidates", "Prepared", "nearest", "prepare"]
 
 _FIRST_WAVE = 1600  # rows for each hit that is wanted
 _LEAST_BATCH = 16
-_ROWS_TO_SCAN, _ROWS_TO_SOLVE = 4096, 64  # less than this is not worth a thread
+_ROWS_TO_SCAN, _ROWS_TO_SOLVE = 8192, 256  # less than this is not worth a thread
 _SPARE = 1e-9  # of a limit: above the rounding of a sum of terms in any order
 
 
