@@ -12,23 +12,23 @@ from tests.deployments import wait_until
 
 @pytest.fixture
 def ticking(tmp_path, monkeypatch):
-    """A scheduler whose Redis has not started yet."""
+    """A scheduler and its Redis, neither started yet."""
     monkeypatch.setattr(scheduler, "TICK_SECONDS", 0.02)
     redis, stop = RedisServer(tmp_path / "redis"), threading.Event()
     with Library(engine := open_engine(tmp_path, Settings(redis_url=redis.url))) as library:
         thread = threading.Thread(target=scheduler.run_scheduler, args=(engine, stop))
-        thread.start()
-        yield redis, library
+        yield redis, library, thread
         stop.set()
         thread.join()
 
 
 def test_it_outlasts_an_outage_and_says_so_once(caplog, ticking, pictures):
-    redis, library = ticking
-    wait_until(lambda: any(caplog.get_records(when) for when in ("setup", "call")), 10)
+    redis, library, thread = ticking
+    thread.start()
+    wait_until(lambda: caplog.messages, 10)
     with redis:
         library.create_collection("often", pictures).schedule("* * * * * *")
         job = wait_until(lambda: next(library.jobs("often"), None), 10, "a scheduled job")
-        said = [r.getMessage() for when in ("setup", "call") for r in caplog.get_records(when)]
+        said = caplog.messages
     assert job.kind == "index"
-    assert sum(line.startswith("schedules wait: Redis is not available") for line in said) == 1
+    assert sum(line.startswith("held up: Redis is not available") for line in said) == 1

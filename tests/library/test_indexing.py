@@ -135,7 +135,7 @@ def test_requests_join_or_follow_and_a_cancelled_run_resumes(library, slow, tmp_
     assert len(collection) == kept < SLOW
     resumed = collection.index().wait()
     assert (resumed.unchanged, resumed.added) == (kept, SLOW - kept)
-    assert [job.id for job in library.jobs("c")][:3] == [resumed.id, second.id, first.id]
+    assert [job.id for job in library.jobs("c")] == [resumed.id, second.id, first.id]
     assert answers(collection) == fresh_answers(tmp_path / "fresh", slow, methods=BOTH)
 
 
@@ -164,6 +164,7 @@ def test_collections_are_listed_reopened_and_deleted(library, source, tmp_path):
     assert job.wait().state in ("cancelled", "succeeded")
     assert library.collections() == []
     assert len(library.create_collection("Tapis d été", source=source)) == 0
+    assert list(library.jobs("Tapis d été")) == []
     assert len(list(source.rglob("*.png"))) == 16
 
 

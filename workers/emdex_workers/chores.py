@@ -1,4 +1,4 @@
-"""What a worker does every so often, beside its tasks."""
+"""What a worker or a scheduler does every so often."""
 
 import logging
 import threading
@@ -10,29 +10,34 @@ from emdex.errors import EmdexError
 log = logging.getLogger(__name__)
 
 
+def repeat(seconds: float, chore: Callable[[], Any], stop: threading.Event) -> None:
+    """Run it until `stop` is set, whatever it raises. An outage is logged as it starts and ends."""
+    failing: type[Exception] | None = None
+    while not stop.is_set():
+        try:
+            chore()
+        except Exception as error:
+            if failing is not type(error):
+                log.warning("held up: %s", error, exc_info=not isinstance(error, EmdexError))
+            failing = type(error)
+        else:
+            if failing:
+                log.info("running again")
+            failing = None
+        stop.wait(seconds)
+
+
 class Chores:
     def __init__(self) -> None:
         self._stopped = threading.Event()
         self._threads: list[threading.Thread] = []
 
     def every(self, seconds: float, chore: Callable[[], Any]) -> None:
-        """Run it now and then again, on a thread of its own, whatever it raises."""
+        """Repeat it on a thread of its own."""
         self._threads.append(
-            threading.Thread(target=self._repeat, args=(seconds, chore), daemon=True)
+            threading.Thread(target=repeat, args=(seconds, chore, self._stopped), daemon=True)
         )
         self._threads[-1].start()
-
-    def _repeat(self, seconds: float, chore: Callable[[], Any]) -> None:
-        trouble = None
-        while not self._stopped.is_set():
-            try:
-                chore()
-                trouble = None
-            except Exception as error:
-                if str(error) != trouble:  # once for an outage, not once a second
-                    log.warning("%s", error, exc_info=not isinstance(error, EmdexError))
-                trouble = str(error)
-            self._stopped.wait(seconds)
 
     def stop(self) -> None:
         self._stopped.set()

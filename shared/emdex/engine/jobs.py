@@ -5,12 +5,13 @@ from typing import Any
 
 from emdex.engine.deployment import Deployment
 from emdex.errors import InvalidRequest
+from emdex.index.collection import CollectionRecord, record_name
 from emdex.jobs import lifecycle, searches
 from emdex.jobs.record import ACTIVE, COUNTS, JOBS, JobRecord, read_items, read_job
 from emdex.schema import jobs as schema
 from emdex.schema.jobs import JobInfo, JobKind
 from emdex.sources.keys import steps
-from emdex.stores.transaction import read_records, transact
+from emdex.stores.transaction import read_record, read_records, transact
 
 _QUIET_SECONDS = 3.0
 
@@ -82,9 +83,16 @@ def cancel(deployment: Deployment, request: schema.OfJob) -> JobInfo:
 def list_jobs(deployment: Deployment, request: schema.ListJobs) -> schema.JobList:
     store, found = deployment.store, list[JobRecord]()
     after = JOBS + read_job(store, request.after).id if request.after else ""
+    # A namesake that was deleted has a history of its own.
+    name = request.collection
+    record = read_record(store, record_name(name), CollectionRecord) if name else None
     while len(found) < request.limit and (names := store.names(JOBS, after=after, limit=200)):
         jobs = read_records(store, names, JobRecord).values()
-        found += [job for job in jobs if request.collection in (None, job.collection)]
+        found += [
+            job
+            for job in jobs
+            if (job.collection_id == record.id if record else name in (None, job.collection))
+        ]
         after = names[-1]
     return schema.JobList(jobs=[_info(deployment, job) for job in found[: request.limit]])
 
