@@ -1,25 +1,20 @@
 """The web page in Chromium: from releasing a box to the ranked list, and browsing.
 
 python -m tests.benchmarks.page [search] [browse]
-
-Pictures and indexes are kept in build/page. Delete an index there to build it again.
 """
 
 import io
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-import emdex
-from tests.benchmarks import crops
+from tests.benchmarks import crops, stock
 from tests.benchmarks.quality import print_table
 from tests.web.browsing import choose, chromium, drag, link, serving
 
-FOLDER = Path(__file__).resolve().parents[2] / "build" / "page"
 SEARCHED, BROWSED = 10_000, 100_000
 PICTURES, BOXES = 5, 4
 JUMPS = 20
@@ -63,25 +58,12 @@ GLIDE = """async () => {
 }"""
 
 
-def key_of(number):
-    return f"{number // 1000:03}/{number:06}.jpg"
-
-
-def build(name, count, picture, method):
-    for number in range(count):
-        if not (path := FOLDER / name / key_of(number)).exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            picture(number).save(path, quality=88)
-    with emdex.open(FOLDER / f"{name}-index") as library:
-        collection = library.create_collection(name, FOLDER / name, methods=[method], exist_ok=True)
-        collection.index().wait()
-        assert len(collection) == count
-
-
 @contextmanager
-def opened(name):
-    with serving(FOLDER / f"{name}-index", FOLDER / "serve.log") as url, chromium() as browser:
-        yield url, browser.new_page(viewport=VIEWPORT)
+def opened(size):
+    with stock.opened() as library:
+        name = stock.collection(library, size).name
+    with serving(stock.INDEX, stock.BUILD / "serve.log") as url, chromium() as browser:
+        yield url, name, browser.new_page(viewport=VIEWPORT)
 
 
 def photo(number, longest_side):
@@ -102,9 +84,9 @@ def box_times(page, url, side, patient, options):
     """For each box, the times to the list and, for a patient user, to the lights."""
     random = np.random.default_rng(0)
     for number in range(PICTURES):
-        stored = {} if side else {"key": key_of(random.integers(SEARCHED))}
+        stored = {} if side else {"key": stock.key_of(random.integers(SEARCHED))}
         page.goto("about:blank")
-        page.goto(link(url, collection="crops", **stored, **options))
+        page.goto(link(url, **stored, **options))
         if side:
             choose(page, "photo.jpg", photo(number, side))
         for _ in range(BOXES):
@@ -119,7 +101,6 @@ def box_times(page, url, side, patient, options):
 
 
 def search():
-    build("crops", SEARCHED, crops.crop, "texture")
     phone = dict.fromkeys(("any_rotation", "any_scale", "any_camera"), "true")
     cases = {
         "stored picture": (None, True, {}),
@@ -129,22 +110,20 @@ def search():
         "the same as a phone photo of a sample": (6000, True, phone),
     }
     rows = []
-    with opened("crops") as (url, page):
+    with opened(SEARCHED) as (url, collection, page):
         for name, (side, patient, options) in cases.items():
-            listed, lit = zip(*box_times(page, url, side, patient, options), strict=True)
+            listed, lit = zip(
+                *box_times(page, url, side, patient, {"collection": collection, **options}),
+                strict=True,
+            )
             rows.append([name, *spread(listed), *(spread(lit) if patient else ["", ""])])
     print(f"From releasing a box, on {SEARCHED:,} images, in ms; {PICTURES * BOXES} boxes a row")
     print_table(["query", "list, median", "95%", "screen lit, median", "95%"], rows)
 
 
 def browse():
-    def tiny(number):
-        colours = np.random.default_rng(number).integers(0, 256, (2, 2, 3), np.uint8)
-        return Image.fromarray(colours).resize((32, 24))
-
-    build("tiny", BROWSED, tiny, "moments")
-    with opened("tiny") as (url, page):
-        page.goto(link(url, collection="tiny"))
+    with opened(BROWSED) as (url, collection, page):
+        page.goto(link(url, collection=collection))
         page.wait_for_selector(".window img")
         jumps = [page.evaluate(JUMP, (at * 0.618 + 0.3) % 1) for at in range(JUMPS)]
         rows = [

@@ -14,6 +14,7 @@ from emdex.sources.keys import steps
 from emdex.stores.transaction import read_record, read_records, transact
 
 _QUIET_SECONDS = 3.0
+_WARM_FILES = 16  # the first few also pay for loading kernels or a model
 
 
 def _moment(seconds: float | None) -> datetime | None:
@@ -34,7 +35,8 @@ def _info(deployment: Deployment, job: JobRecord) -> JobInfo:
     rate = left = None
     if job.planned and job.total and job.done:
         rate = job.done / max((job.ended or deployment.store.now()) - job.planned, 1e-3)
-        left = None if job.over else (job.total - job.done) / rate
+        if not job.over and job.done >= min(_WARM_FILES, job.total / 2):
+            left = (job.total - job.done) / rate
     return JobInfo(
         **job.model_dump(include={"id", "kind", "collection", "state", "error", "total", *COUNTS}),
         notice=_notice(deployment, job),
