@@ -19,5 +19,5 @@ images, rows = parser.parse_args().images, BUILD / "kernels.json"
 BUILD.mkdir(parents=True, exist_ok=True)
 run("kernels", "--real", images, "--images", 10 * images, "--json", rows)
 run("plot", rows, BUILD / "search-time.png")
-for name in ("indexing", "interfaces", "cluster"):
+for name in ("million", "indexing", "interfaces", "cluster"):
     run(name, "--images", images)

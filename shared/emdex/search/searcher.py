@@ -27,7 +27,7 @@ from emdex.search.columns import UNSET, Codes, Column
 from emdex.search.describing import Describer
 from emdex.search.partition import shares
 from emdex.search.query import scale
-from emdex.search.shelf import Held, Shelf
+from emdex.search.shelf import Held, Shelf, load_tables
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.stores.base import Store
@@ -79,6 +79,8 @@ class Searcher:
         column = self._column(task.query, task.partition, task.group_by) if task.group_by else None
         groups = _groups(column, [held for held, _ in segments]) if column else []
         scales = [(term.method, task.query.scales.get(term.method)) for term in terms]
+        for method, d in scales:
+            load_tables([held for held, _ in segments], method, d, self._threads)
         candidates = [
             Candidates(
                 {m: held.table(m, d) for m, d in scales}, allowed, groups[at] if groups else None

@@ -4,7 +4,8 @@ import ctypes
 import platform
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from emdex.core.ranking import Prepared, prepare
 from emdex.core.signature import Mask
@@ -40,6 +41,13 @@ class Held:
             mask = entry.live()[: entry.images]
             self._live = entry.deleted, mask
         return mask
+
+
+def load_tables(segments: Sequence[Held], method: str, scale: float | None, threads: int) -> None:
+    """Reading and coding tables is most of the first search after a start, and frees the GIL."""
+    if cold := [held for held in segments if method not in held.tables]:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda held: held.table(method, scale), cold))
 
 
 class Shelf:
