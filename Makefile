@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+EMDEX_TEST_SHARED ?= ../shared
 
 .PHONY: demo test lint bench install clean
 
@@ -9,7 +11,12 @@ demo: $(VENV)/.base  ## Build a small collection, search it, save a contact shee
 	$(BIN)/emdex demo
 
 test: $(VENV)/.dev  ## All tests, on real Redis, MinIO, Celery workers, Chromium and DINOv2
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+ifeq ($(wildcard $(EMDEX_TEST_SHARED)/data),)
+	@echo "$(EMDEX_TEST_SHARED)/data is not here, so the tests on public images are left out."
+	$(PYTEST) -m "not public_images"
+else
+	$(PYTEST)
+endif
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -70,6 +70,7 @@ def source(monkeypatch):
     return exported
 
 
+@pytest.mark.public_images
 def test_zebras_from_minio_on_one_worker_and_on_three(run, monkeypatch, tmp_path):
     chosen = sorted((ANIMALS / "photos").glob("*/*"))[::8]
     write_files(tmp_path / "photos", {f"{p.parent.name}/{p.name}": p.read_bytes() for p in chosen})

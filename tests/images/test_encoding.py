@@ -61,6 +61,7 @@ def test_a_pil_image_keeps_orientation_and_profile(format):
         assert gap(decode(to_bytes(query)), decode(data).pixels) == 0
 
 
+@pytest.mark.public_images
 def test_a_pil_image_matches_its_file():
     for file in (DATA / "formats/pillow").rglob("*.*"):
         with Image.open(file) as image:
@@ -103,6 +104,7 @@ def test_other_files_and_broken_pil_images_are_refused():
         to_bytes(Image.open(io.BytesIO(pillow(PHOTO, "PNG")[:2000])))
 
 
+@pytest.mark.public_images
 def test_a_path_needs_no_heavy_import():
     script = (
         "import sys, emdex.images.limits, emdex.sources;"

@@ -341,6 +341,7 @@ def test_jpeg_2000_decodes_smaller():
         assert gap(decode(pillow(image, "JPEG2000"), Reading(90)), expected) < 2.5
 
 
+@pytest.mark.public_images
 @pytest.mark.parametrize("scene", ["Landscape", "Portrait"])
 def test_the_orientation_set_is_one_scene(scene):
     files = sorted((DATA / "formats/exif-orientation").glob(f"{scene}_*"))
@@ -349,6 +350,7 @@ def test_the_orientation_set_is_one_scene(scene):
     assert all(gap(other, first.pixels) < 1.5 for other in others)
 
 
+@pytest.mark.public_images
 def test_every_sample_file_shows_something():
     files = [file for file in (DATA / "formats").rglob("*") if file.is_file()]
     assert len(files) > 200
@@ -357,6 +359,7 @@ def test_every_sample_file_shows_something():
         assert picture.opaque is None or picture.opaque.any(), file
 
 
+@pytest.mark.public_images
 def test_pngsuite_agrees_with_libpng():
     for file in (DATA / "formats/pngsuite").glob("*.png"):
         expected = np.atleast_3d(imagecodecs.png_decode(file.read_bytes()))

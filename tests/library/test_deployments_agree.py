@@ -14,6 +14,7 @@ from tests.pictures import write_files
 METHODS = ["texture", "gabor", "haar", "moments"]
 
 
+@pytest.mark.public_images
 def test_photos_in_minio_rank_as_they_do_in_a_folder(embedded, remote, cluster, tmp_path):
     root = DATA / "animals"
     paths = [p for kind in sorted((root / "photos").iterdir()) for p in sorted(kind.iterdir())[:8]]
@@ -45,6 +46,7 @@ def test_photos_in_minio_rank_as_they_do_in_a_folder(embedded, remote, cluster, 
     assert served.scale("gabor") == local.scale("gabor")
 
 
+@pytest.mark.public_images
 def test_every_sample_format_indexes_from_a_folder_and_from_minio(embedded, remote, cluster):
     root = DATA / "formats"
     paths = [path for path in root.rglob("*") if path.is_file()]
