@@ -222,3 +222,15 @@ def test_a_paused_worker_cannot_write_once_another_has_its_batch(tmp_path):
             paused.transact(lambda transaction, job: transaction.put("stale", b"x"))
         bench.finish()
         assert job.refresh().added == 1
+
+
+def test_a_job_that_no_process_is_running_says_so(tmp_path):
+    bench = Bench(tmp_path)
+    bench.write("0.png", CONTENTS[0])
+    with bench.library:
+        job = bench.library.create_collection("c", bench.source, methods=["gabor"]).index()
+        assert job.notice is None
+        bench.store.clock += lease.LEASE_SECONDS
+        assert "paused" in next(bench.library.jobs()).notice
+        bench.finish()
+        assert job.refresh().notice is None

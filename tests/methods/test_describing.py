@@ -43,7 +43,7 @@ def test_threads_batches_and_memory_layout_change_nothing(method):
     alone = [method.describe(picture(np.asfortranarray(each.pixels))) for each in pictures]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(method.describe, pictures)) == alone
-    assert [each.signature for each in method.describe_images(pictures)] == alone
+    assert [method.description(each).signature for each in pictures] == alone
 
 
 def test_a_region_of_everything_is_the_whole_picture(method):

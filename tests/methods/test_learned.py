@@ -205,7 +205,7 @@ def test_threads_and_batches_change_no_bit_and_the_host_keeps_its_threads(swatch
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     try:
-        batch = LEARNED.describe_images(pictures[::-1])
+        batch = map(LEARNED.description, pictures[::-1])
         assert [description.signature for description in batch] == swatches[::-1]
         with ThreadPoolExecutor(3) as pool:
             assert list(pool.map(LEARNED.describe, pictures)) == swatches

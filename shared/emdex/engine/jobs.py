@@ -7,7 +7,9 @@ from emdex.engine.deployment import Deployment
 from emdex.errors import InvalidRequest
 from emdex.index.collection import CollectionRecord, record_name
 from emdex.jobs import lifecycle, searches
+from emdex.jobs.lease import LEASE_SECONDS
 from emdex.jobs.record import ACTIVE, COUNTS, JOBS, JobRecord, read_items, read_job
+from emdex.jobs.work import Pending
 from emdex.schema import jobs as schema
 from emdex.schema.jobs import JobInfo, JobKind
 from emdex.sources.keys import steps
@@ -21,6 +23,13 @@ def _moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
+def _is_quiet(deployment: Deployment, job: JobRecord, seconds: float) -> bool:
+    """An embedded job has no standing workers, and its process may have gone."""
+    if job.over or deployment.executor.deployment != "embedded":
+        return False
+    return deployment.store.now() - max(job.created, job.published) > seconds
+
+
 def _notice(deployment: Deployment, job: JobRecord) -> str | None:
     if job.over or job.notice:
         return job.notice
@@ -28,6 +37,8 @@ def _notice(deployment: Deployment, job: JobRecord) -> str | None:
         return f"no {job.kind} worker is running: start one with `emdex worker --role {job.kind}`"
     if job.state == "queued" and not deployment.store.read([ACTIVE + job.id])[0]:
         return "waiting for the index job before it"
+    if _is_quiet(deployment, job, LEASE_SECONDS) and not Pending.of(deployment.store, job).held:
+        return "paused, as no process is running it: wait for it, and it goes on"
     return None
 
 
@@ -69,9 +80,7 @@ def submit_searches(deployment: Deployment, request: schema.SubmitSearches) -> J
 
 def get(deployment: Deployment, request: schema.OfJob) -> JobInfo:
     job = read_job(deployment.store, request.job)
-    # With no standing workers, whoever follows a job takes it up if its process has gone.
-    quiet = deployment.store.now() - max(job.created, job.published) > _QUIET_SECONDS
-    if quiet and not job.over and deployment.executor.deployment == "embedded":
+    if _is_quiet(deployment, job, _QUIET_SECONDS):  # whoever follows it takes it up
         deployment.executor.wake(job.kind)
     return _info(deployment, job)
 

@@ -100,22 +100,24 @@ class _Describer:
     def outcomes(self) -> list[Outcome]:
         for method in self._methods:
             method.load()
-        at_once = 1 if self._wary else max(method.batch_size for method in self._methods)
-        outcomes: list[Outcome] = []
-        for start in range(0, len(self._batch.files), at_once):
-            pictures = {}
-            for file in self._batch.files[start : start + at_once]:
-                try:
-                    pictures[file] = self._picture(file.key)
-                except NotFound:  # gone since the listing; the next run will see whether for good
-                    continue
-                except Withheld as error:  # mending that changes no token, so none is kept
-                    outcomes.append(Outcome(file.key, "", reason=str(error)))
-                except BadImage as error:
-                    reason = None if isinstance(error, NotAPicture) else str(error)
-                    outcomes.append(Outcome(file.key, file.token, reason=reason))
-            outcomes += self._describe(pictures)
-        return outcomes
+        return [outcome for file in self._batch.files if (outcome := self._outcome(file))]
+
+    def _outcome(self, file: Wanted) -> Outcome | None:
+        try:
+            picture = self._picture(file.key)
+            made = {method.name: method.description(picture) for method in self._methods}
+        except NotFound:  # gone since the listing; the next run will see whether for good
+            return None
+        except NotAPicture:
+            return Outcome(file.key, file.token)
+        # Mending either of the next two changes no token, so none is kept.
+        except Withheld as error:
+            return Outcome(file.key, "", reason=str(error))
+        except MemoryError:
+            return Outcome(file.key, "", reason="there is not enough memory to describe it")
+        except BadImage as error:
+            return Outcome(file.key, file.token, reason=str(error))
+        return Outcome(file.key, file.token, made)
 
     def _picture(self, key: str) -> Picture:
         from emdex.images.decoding import decode
@@ -135,17 +137,3 @@ class _Describer:
                 transaction.put(self._lease.name, claim.but(suspects=suspects))
 
         self._lease.transact(note)
-
-    def _describe(self, pictures: dict[Wanted, Picture]) -> list[Outcome]:
-        if not pictures:
-            return []
-        try:
-            made = {m.name: m.describe_images(list(pictures.values())) for m in self._methods}
-        except BadImage as error:
-            if len(pictures) == 1:
-                return [Outcome(file.key, file.token, reason=str(error)) for file in pictures]
-            return [o for one in pictures.items() for o in self._describe(dict([one]))]
-        return [
-            Outcome(file.key, file.token, {name: each[i] for name, each in made.items()})
-            for i, file in enumerate(pictures)
-        ]

@@ -44,7 +44,6 @@ class Method(ABC):
     dimensions: int
     grid: ClassVar[float | None]  # the step of stored centres; None keeps float32
     sum_count: ClassVar[int] = 0  # the length of Description.sums
-    batch_size: ClassVar[int] = 1  # how many pictures describe_images likes at once
 
     @property
     def parameters(self) -> Parameters:
@@ -58,9 +57,9 @@ class Method(ABC):
     def describe(self, picture: Picture, region: Mask | None = None) -> Signature:
         """The signature of `region`, a mask over the pixels, or of the whole picture."""
 
-    def describe_images(self, pictures: Sequence[Picture]) -> list[Description]:
-        """The signatures that `describe` gives for whole pictures, with their sums."""
-        return [Description(self.describe(picture)) for picture in pictures]
+    def description(self, picture: Picture) -> Description:
+        """The signature that `describe` gives for the whole picture, with its sums."""
+        return Description(self.describe(picture))
 
     def emphasis(self, colour: float = 1.0, any_camera: bool = False) -> Floats:
         """The weight of each dimension in a distance."""

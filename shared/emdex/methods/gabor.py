@@ -37,10 +37,7 @@ class Gabor(ClusteredMethod):
         """Relative to the fainter cells, so that a bold texture does not swamp a faint one."""
         return self.split_gain * float(np.quantile(np.square(points).sum(axis=1), 0.1) + 1)
 
-    def describe_images(self, pictures: Sequence[Picture]) -> list[Description]:
-        return [self._description(picture) for picture in pictures]
-
-    def _description(self, picture: Picture) -> Description:
+    def description(self, picture: Picture) -> Description:
         """The sums are the mean of each dimension over the picture, then its mean square."""
         mask = shown(picture, None)
         field = self.field(picture)
