@@ -16,7 +16,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from loky import cpu_count
 from minio import Minio
 
 from emdex.api.library import open as open_library
@@ -110,7 +109,7 @@ class LocalCluster:
             self.env_file, "".join(f"export {n}={shlex.quote(v)}\n" for n, v in exports.items())
         )
         for role, count in self._workers.items():
-            share = -(-(given.cores or cpu_count()) // max(count, 1))
+            share = -(-given.usable_cores // max(count, 1))
             for number in range(1, count + 1):
                 self._serve(f"{role} worker {number}", "worker", "--role", role, cores=share)
         self._serve("scheduler", "scheduler")

@@ -42,6 +42,12 @@ class Settings(BaseSettings):
     cores: int | None = Field(None, ge=1, description="Cores to index and search on; all if unset")
     model_folder: Path | None = Field(None, description="Local copy of the model of `learned`")
 
+    @property
+    def usable_cores(self) -> int:
+        from loky import cpu_count  # heeds affinity and a container's quota
+
+        return self.cores or int(cpu_count())
+
 
 def read_settings() -> Settings:
     try:

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import Any
 
 from celery import Task, signals
-from loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from emdex.errors import EmdexError
@@ -34,7 +33,7 @@ class IndexWorker:
         self.executor = cluster_executor(settings)
         self.options = {
             "pool_cls": "prefork",
-            "concurrency": concurrency or settings.cores or cpu_count(),
+            "concurrency": concurrency or settings.usable_cores,
             "prefetch_multiplier": 1,
         }
         # Connections do not survive a fork, so each process makes its own.

@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 
-from loky import cpu_count
 from structlog.contextvars import bound_contextvars
 from threadpoolctl import threadpool_limits
 
@@ -30,7 +29,7 @@ class QueryWorker:
     def __init__(self, name: str, settings: Settings, concurrency: int | None) -> None:
         self._name, self.queue = name, query_queue(name)
         self.executor = cluster_executor(settings)
-        cores = settings.cores or cpu_count()
+        cores = settings.usable_cores
         self.options = {
             "pool_cls": "threads",
             "concurrency": concurrency or 2 * cores + 2,  # some are reading pictures, not scoring

@@ -5,8 +5,6 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from loky import cpu_count
-
 from emdex.executors.pool import Pool
 from emdex.jobs.searches import SearchRunner
 from emdex.schema.jobs import JobKind
@@ -27,7 +25,7 @@ class LocalExecutor:
 
     def __init__(self, store: SqliteStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._cores: int = settings.cores or cpu_count()
+        self._cores = settings.usable_cores
         self._pool = Pool(store, settings, self._cores)
         self._runner: SearchRunner | None = None
         self._searcher: Searcher | None = None

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from emdex.errors import MethodUnavailable
+from emdex.paths import expanded
 from emdex.settings import Settings
 
 MODEL = "facebook/dinov2-small"
@@ -15,7 +16,7 @@ _SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 def verified_weights() -> Path:
     """The file of weights, from the model folder if one is set, else from the hub or its cache."""
     folder = Settings().model_folder
-    path = _from_hub() if folder is None else folder.expanduser() / _FILE
+    path = _from_hub() if folder is None else expanded(folder) / _FILE
     try:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
