@@ -117,7 +117,7 @@ class Bench:
 
     def load(self, images):
         tables, start = list(self.tables(self.table, images)), time.thread_time()
-        segments = [Candidates({self.method.name: prepare(one, self.scale)}) for one in tables]
+        segments = [Candidates({self.method.name: prepare(one)}) for one in tables]
         self.report("prepare", images, time.thread_time() - start)
         size = sum(segment.tables[self.method.name].nbytes for segment in segments) // images
         self.rows[-1]["bytes_an_image"] = size
@@ -143,7 +143,9 @@ class Bench:
         for method in map(get_method, VECTOR_METHODS):
             tables = self.tables(stock.signatures(method, self.real)[0], images)
             segments = [
-                replace(segment, tables={**segment.tables, method.name: prepare(table, None)})
+                replace(
+                    segment, tables={**segment.tables, method.name: prepare(table, coded=False)}
+                )
                 for segment, table in zip(segments, tables, strict=True)
             ]
             term = partial(VectorTerm, method.name, 0.5 / method.spread)
@@ -202,7 +204,7 @@ def main():
             "partial": bench.loops(bench.partials()),
             "whole": bench.loops(bench.whole_images()),
         }
-        nearest(bench.partials()[0], [Candidates({args.method: prepare(bench.table, 1.0)})], 1)
+        nearest(bench.partials()[0], [Candidates({args.method: prepare(bench.table)})], 1)
         print(
             f"{args.method}: {np.diff(bench.table.offsets).mean():.1f} clusters an image and "
             f"{np.mean([len(box.weights) for box in bench.boxes]):.1f} a box, "

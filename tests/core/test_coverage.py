@@ -12,7 +12,7 @@ from tests.core.problems import Space, ground, randoms
 def test_coverage_is_the_weight_of_the_clusters_within_the_tolerance(random):
     space = Space.draw(random)
     term, table, tolerance = space.term(), space.table(6), random.choice([0, random.random(), 1])
-    prepared = prepare(table, term.scale)
+    prepared = prepare(table)
     shares = coverage(term, prepared, tolerance)
     for row, at in np.ndindex(6, len(term.parts)):
         costs = np.vstack([ground(term, v, table[row]) for v in term.parts[at].versions])
@@ -26,4 +26,4 @@ def test_a_row_outside_the_table_is_refused():
     table = space.table(2)
     term = EmdTerm("emd", 1, (WantedPart((table[0],), 1),), 1, np.ones(space.dimensions))
     with pytest.raises(IndexError):
-        coverage(term, prepare(table, 1.0), 0.3, np.array([2]))
+        coverage(term, prepare(table), 0.3, np.array([2]))

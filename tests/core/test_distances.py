@@ -11,7 +11,7 @@ from tests.core.problems import Space, distance, randoms
 
 
 def solved(term, table, limits=np.inf):
-    prepared, rows = prepare(table, term.scale), np.arange(len(table))
+    prepared, rows = prepare(table), np.arange(len(table))
     layouts = layouts_of([prepared], len(term.emphasis))
     return emds(pack(term), layouts, rows * 0, rows, limits + np.zeros(len(rows)))
 

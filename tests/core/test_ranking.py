@@ -28,7 +28,7 @@ def split(tables, edges, allowed=None, groups=None):
     return [
         Candidates(
             {
-                name: prepare(table.take(np.arange(low, high)), None if name == "vector" else 1.0)
+                name: prepare(table.take(np.arange(low, high)), coded=name != "vector")
                 for name, table in tables.items()
             },
             None if allowed is None or allowed[low:high].all() else allowed[low:high],
@@ -135,7 +135,7 @@ def test_read_only_unaligned_tables_and_copies(large):
         np.frombuffer(b"-" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
         for array in (some.centers, some.weights, some.offsets)
     ]
-    prepared = copy.deepcopy(prepare(SignatureTable(*views, some.grid), 1.0))
+    prepared = copy.deepcopy(prepare(SignatureTable(*views, some.grid)))
     assert prepared.table[3] == some[3]
     assert nearest([term], [Candidates({"emd": prepared})], 9) == nearest([term], segments[:1], 9)
 
@@ -152,4 +152,4 @@ def test_a_query_that_does_not_fit_is_refused(large, centers, cause):
 def test_offsets_that_leave_the_table_are_refused(large):
     table = large[1]
     with pytest.raises(ValueError, match="clusters"):
-        prepare(SignatureTable(table.centers[:-1], table.weights[:-1], table.offsets, 0.002), 1.0)
+        prepare(SignatureTable(table.centers[:-1], table.weights[:-1], table.offsets, 0.002))

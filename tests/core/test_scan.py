@@ -14,7 +14,7 @@ from tests.core.problems import Space, randoms
 
 
 def bounds_and_emds(term, table, limits=np.inf):
-    prepared, rows = prepare(table, term.scale), np.arange(len(table))
+    prepared, rows = prepare(table), np.arange(len(table))
     query, layouts = pack(term), layouts_of([prepared], len(term.emphasis))
     bounds = np.full(len(table), np.nan)
     scan(query, layouts, limits + np.zeros(len(rows)), bounds)

@@ -54,7 +54,7 @@ def distance(query, signature):
 
 
 def prepared(signatures):
-    return prepare(SignatureTable.pack(signatures, LEARNED.dimensions, LEARNED.grid), D)
+    return prepare(SignatureTable.pack(signatures, LEARNED.dimensions, LEARNED.grid))
 
 
 def python(code, **environment):

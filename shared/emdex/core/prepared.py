@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,11 @@ class Prepared:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy must not keep the addresses."""
-        return prepare, (self.table, 1.0 if len(self.arrays) == len(_ADDRESSES) else None)
+        return partial(prepare, coded=len(self.arrays) == len(_ADDRESSES)), (self.table,)
 
 
-def prepare(table: SignatureTable, scale: float | None) -> Prepared:
-    """`scale` is None for a vector method. The codes do not depend on it, so D may change."""
+def prepare(table: SignatureTable, *, coded: bool = True) -> Prepared:
+    """A vector method needs no byte codes. They do not depend on D, so that may change."""
     stored = np.float32 if table.grid is None else np.int16
     table = SignatureTable(
         np.require(table.centers, stored, ("C", "A")),
@@ -72,7 +73,7 @@ def prepare(table: SignatureTable, scale: float | None) -> Prepared:
     layout["integers"], layout["grid"] = table.grid is not None, table.grid or 1.0
     arrays: tuple[NDArray[Any], ...] = (table.centers, table.weights, table.offsets)
     _record(layout, arrays)
-    if scale is not None and len(table):
+    if coded and len(table):
         arrays = _add_codes(layout, arrays, sizes)
     return Prepared(table, arrays, layout.tobytes())
 

@@ -73,7 +73,7 @@ class Describer:
 
     def stored(self, query: Query, image: StoredImage, method: str) -> Signature:
         held = self._shelf.get(path_of(query.collection_id, image.segment))
-        return held.table(method, query.scales.get(method)).table[image.row]
+        return held.table(query.recipe.method(method)).table[image.row]
 
     def _ready(self, query: Query, part: QueryPart, method: Method) -> list[Signature] | None:
         """The versions of a part that need no pixels."""

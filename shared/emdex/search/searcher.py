@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, singledispatchmethod
@@ -26,7 +26,6 @@ from emdex.search import tasks
 from emdex.search.columns import UNSET, Codes, Column
 from emdex.search.describing import Describer
 from emdex.search.partition import shares
-from emdex.search.query import scale
 from emdex.search.shelf import Held, Shelf, load_tables
 from emdex.settings import Settings
 from emdex.sources import open_source
@@ -55,9 +54,8 @@ class Searcher:
                 own.update(paths)
                 recipe = found.manifest.live.recipe
                 for method in map(recipe.method, recipe.methods if preload else ()):
-                    hint = scale(found, method) if isinstance(method, EmdMethod) else None
                     for path in paths:
-                        self.shelf.get(path).table(method.name, hint)
+                        self.shelf.get(path).table(method)
         self.shelf.keep_only(own, _BORROW_SECONDS)
 
     def run(self, task: tasks.Task[tasks.A]) -> tasks.A:
@@ -78,12 +76,12 @@ class Searcher:
         segments = self._select(task.query, task.partition)
         column = self._column(task.query, task.partition, task.group_by) if task.group_by else None
         groups = _groups(column, [held for held, _ in segments]) if column else []
-        scales = [(term.method, task.query.scales.get(term.method)) for term in terms]
-        for method, d in scales:
-            load_tables([held for held, _ in segments], method, d, self._threads)
+        methods = [task.query.recipe.method(term.method) for term in terms]
+        for method in methods:
+            load_tables([held for held, _ in segments], method, self._threads)
         candidates = [
             Candidates(
-                {m: held.table(m, d) for m, d in scales}, allowed, groups[at] if groups else None
+                {m.name: held.table(m) for m in methods}, allowed, groups[at] if groups else None
             )
             for at, (held, allowed) in enumerate(segments)
         ]
@@ -101,11 +99,11 @@ class Searcher:
 
     @_run.register
     def _cover(self, task: tasks.CoverTask) -> tasks.Covered:
-        terms = self._describer.terms(task.query)
+        cover = _coverage(task.query, self._describer.terms(task.query), task.tolerance)
         found: dict[str, float] = {}
         for held, allowed in self._select(task.query, task.partition):
             rows = np.arange(len(held.keys)) if allowed is None else np.flatnonzero(allowed)
-            covered = _coverage(task.query, terms, held, rows, task.tolerance)[:, 0]
+            covered = cover(held, rows)[:, 0]
             found.update(zip(map(held.keys.__getitem__, rows), covered.tolist(), strict=True))
         return tasks.Covered(shares=found)
 
@@ -177,18 +175,18 @@ def _groups(column: Column, segments: Sequence[Held]) -> list[Codes]:
 
 
 def _coverage(
-    query: tasks.Query, terms: Sequence[Term], held: Held, rows: Rows, tolerance: float | None
-) -> Floats:
-    """By the EMD method of greatest weight."""
+    query: tasks.Query, terms: Sequence[Term], tolerance: float | None
+) -> Callable[[Held, Rows], Floats]:
+    """What estimates the shares of a segment's rows, by the EMD method of greatest weight."""
     term = max((t for t in terms if isinstance(t, EmdTerm)), key=lambda term: term.weight)
     method = query.recipe.method(term.method)
     assert isinstance(method, EmdMethod)
-    tolerance = method.tolerance if tolerance is None else tolerance
+    reach = method.tolerance if tolerance is None else tolerance
     parts = tuple(replace(p, versions=tuple(map(method.regions, p.versions))) for p in term.parts)
-    found = coverage(
-        replace(term, parts=parts), held.table(term.method, term.scale), tolerance, rows
+    regions = replace(term, parts=parts)
+    return lambda held, rows: np.minimum(
+        coverage(regions, held.table(method), reach, rows) / method.region_share, 1
     )
-    return np.minimum(found / method.region_share, 1)
 
 
 def _hit_coverage(
@@ -196,13 +194,11 @@ def _hit_coverage(
     terms: Sequence[Term],
     hits: Sequence[tuple[float, str, str | None, tuple[Held, int]]],
 ) -> dict[str, list[float]]:
-    by_segment = defaultdict(list)
+    cover, by_segment = _coverage(query, terms, None), defaultdict(list)
     for *_, (held, row) in hits:
         by_segment[held].append(row)
     return {
         held.keys[row]: covered.tolist()
         for held, rows in by_segment.items()
-        for row, covered in zip(
-            rows, _coverage(query, terms, held, np.array(rows), None), strict=True
-        )
+        for row, covered in zip(rows, cover(held, np.array(rows)), strict=True)
     }

@@ -11,6 +11,7 @@ from emdex.core.ranking import Prepared, prepare
 from emdex.core.signature import Mask
 from emdex.index.manifest import SegmentEntry
 from emdex.index.segment import read_catalog, read_table
+from emdex.methods.base import EmdMethod, Method
 from emdex.stores.base import Store
 
 
@@ -26,13 +27,14 @@ class Held:
         self._loading = threading.Lock()
         self._live: tuple[str, Mask | None] = ("0", None)
 
-    def table(self, method: str, scale: float | None) -> Prepared:
-        if method not in self.tables:
+    def table(self, method: Method) -> Prepared:
+        name = method.name
+        if name not in self.tables:
             with self._loading:
-                if method not in self.tables:
-                    table, _ = read_table(self._store, self._path, method)
-                    self.tables[method] = prepare(table, scale)
-        return self.tables[method]
+                if name not in self.tables:
+                    table, _ = read_table(self._store, self._path, name)
+                    self.tables[name] = prepare(table, coded=isinstance(method, EmdMethod))
+        return self.tables[name]
 
     def live(self, entry: SegmentEntry) -> Mask | None:
         """The images that `entry` has not deleted; None for all of them."""
@@ -43,11 +45,11 @@ class Held:
         return mask
 
 
-def load_tables(segments: Sequence[Held], method: str, scale: float | None, threads: int) -> None:
+def load_tables(segments: Sequence[Held], method: Method, threads: int) -> None:
     """Reading and coding tables is most of the first search after a start, and frees the GIL."""
-    if cold := [held for held in segments if method not in held.tables]:
+    if cold := [held for held in segments if method.name not in held.tables]:
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda held: held.table(method, scale), cold))
+            list(pool.map(lambda held: held.table(method), cold))
 
 
 class Shelf:

@@ -18,7 +18,7 @@ def load_kernels() -> None:
     assert isinstance(method, EmdMethod)
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     signature, d = method.describe(decode(to_bytes(noise))), method.scale([], 0)
-    table = prepare(SignatureTable.pack([signature] * 2, method.dimensions, method.grid), d)
+    table = prepare(SignatureTable.pack([signature] * 2, method.dimensions, method.grid))
     for fraction in (0.2, 1.0):
         parts = (WantedPart((signature,), fraction),)
         term = EmdTerm(method.name, 1.0, parts, d, method.emphasis())
@@ -26,4 +26,4 @@ def load_kernels() -> None:
     coverage(term, table, method.tolerance)
     vector = VectorTerm("vector", 1.0, np.ones(2), "canberra", np.ones(2))
     vectors = SignatureTable.pack([Signature(np.ones((1, 2)), np.ones(1))], 2, None)
-    nearest([vector], [Candidates({"vector": prepare(vectors, None)})], 1)
+    nearest([vector], [Candidates({"vector": prepare(vectors, coded=False)})], 1)
