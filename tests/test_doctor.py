@@ -44,6 +44,27 @@ def test_it_follows_a_collection_through_its_troubles(library, tmp_path, monkeyp
     assert troubles(library) == dict.fromkeys(checks, "fault")
 
 
+def test_cached_thumbnails_do_not_hide_a_lost_source(library, tmp_path):
+    source = write_files(tmp_path / "pictures", sample_files(each=1))
+    rugs = library.create_collection("rugs", source)
+    rugs.index().wait()
+    first = rugs.keys()[0]
+    for side in range(16, 256):
+        rugs.thumbnail(first, side)
+
+    (source / first).unlink()
+    assert troubles(library) == {"rugs: source": "warning"}
+    shutil.rmtree(source)
+    assert troubles(library) == {"rugs: source": "fault"}
+
+
+def test_it_checks_a_source_that_was_never_indexed(library, tmp_path):
+    source = write_files(tmp_path / "pictures", sample_files(each=1))
+    library.create_collection("rugs", source)
+    shutil.rmtree(source)
+    assert troubles(library) == {"rugs: source": "fault", "rugs: index": "warning"}
+
+
 def test_the_command_fails_on_damaged_data(tmp_path):
     source, data = write_files(tmp_path / "pictures", sample_files(each=1)), tmp_path / "data"
     with emdex.open(data) as library:

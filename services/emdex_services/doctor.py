@@ -1,6 +1,5 @@
 """Checks of a library or a cluster. Each finding that is not ok says what to do."""
 
-import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -129,8 +128,7 @@ def _collection(
 ) -> Iterator[Finding]:
     info = collection.info()
     yield (checksums := _checksums(collection))
-    readable = checksums.state != "fault" and any(w.role == "query" for w in status.workers)
-    if info.images and readable:
+    if checksums.state != "fault" and any(w.role == "query" for w in status.workers):
         yield _readable(collection, info)
     else:
         yield _listable(f"{info.name}: source", info.settings.source, engine)
@@ -161,7 +159,7 @@ _MEND_SOURCE = "mount it, or mend its address or the S3 settings, wherever a wor
 
 def _listable(check: str, source: str, engine: Engine | None) -> Finding:
     if engine is None:
-        return Finding(check, "unchecked", "it takes an indexed image and a query worker to tell")
+        return Finding(check, "unchecked", "it takes a sound index and a query worker to tell")
     try:
         open_source(source, engine.settings).check()
     except EmdexError as error:
@@ -170,11 +168,10 @@ def _listable(check: str, source: str, engine: Engine | None) -> Finding:
 
 
 def _readable(collection: Collection, info: CollectionInfo) -> Finding:
-    """Through a worker, since this machine need not see what the workers do."""
+    """Through the workers, since this machine need not see what they do."""
     check = f"{info.name}: source"
     try:
-        # Of a size that is unlikely to be in the gateway's cache.
-        collection.thumbnail(next(collection.images()).key, side=random.randrange(16, 256))
+        collection.check_source()
     except (NotFound, BadImage) as error:
         return Finding(check, "warning", str(error), f'run `emdex index "{info.name}"`')
     except EmdexError as error:

@@ -75,6 +75,9 @@ DELETE_COLLECTION = Operation(
     f"DELETE {_ONE}", OfCollection, Nothing, "Drop its index; the pictures stay", "manage"
 )
 VERIFY = Operation(f"POST {_ONE}/verify", OfCollection, Damage, "Check its checksums", "manage")
+CHECK_SOURCE = Operation(
+    f"GET {_ONE}/source", OfCollection, Nothing, "Check that every query worker can read its source"
+)
 SET_SCHEDULE = Operation(
     f"PUT {_ONE}/schedule", c.SetSchedule, c.Schedule, "Index it on a schedule", "manage"
 )

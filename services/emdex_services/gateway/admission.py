@@ -6,7 +6,8 @@ from emdex import operations as op
 from emdex.errors import Busy
 
 NEED_A_WORKER = frozenset(
-    {op.SEARCH, op.EXPLAIN, op.COVERAGE, op.DESCRIBE, op.SIGNATURE, op.THUMBNAIL, op.PREVIEW}
+    {op.SEARCH, op.EXPLAIN, op.COVERAGE, op.DESCRIBE, op.SIGNATURE}
+    | {op.THUMBNAIL, op.PREVIEW, op.CHECK_SOURCE}
 )
 
 

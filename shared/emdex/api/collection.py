@@ -203,6 +203,10 @@ class Collection:
         """What is damaged or missing in the stored index; empty if nothing is."""
         return self._call(op.VERIFY).faults
 
+    def check_source(self) -> None:
+        """Raise unless every query worker can list the source and read its first indexed image."""
+        self._call(op.CHECK_SOURCE)
+
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the index, settings, metadata and schedule to one file, whole or not at all."""
         target = expanded(path)

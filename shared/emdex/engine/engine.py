@@ -53,6 +53,7 @@ _HANDLERS: dict[Operation[Any, Any], Handler] = {
     op.UPDATE_COLLECTION: collections.update,
     op.DELETE_COLLECTION: collections.delete,
     op.VERIFY: collections.verify,
+    op.CHECK_SOURCE: images.check_source,
     op.SET_SCHEDULE: collections.set_schedule,
     op.CLEAR_SCHEDULE: collections.clear_schedule,
     op.LIST_IMAGES: images.list_images,

@@ -13,9 +13,10 @@ from emdex.index.lookup import locate, path_of, starting_with
 from emdex.index.metadata import read_metadata, write_metadata
 from emdex.index.segment import read_catalog
 from emdex.schema import collections as schema
+from emdex.schema.base import Nothing, OfCollection
 from emdex.search.coordinator import on_newest, thumbnail_url
 from emdex.search.query import stored_image
-from emdex.search.tasks import ThumbnailTask
+from emdex.search.tasks import SourceTask, ThumbnailTask
 from emdex.stores.base import Store
 from emdex.stores.transaction import transact
 
@@ -78,6 +79,19 @@ def set_metadata(deployment: Deployment, request: schema.SetMetadata) -> schema.
     transact(store, lambda t: write_metadata(t, request.collection, request.metadata), grows=True)
     missing = on_newest(store, request.collection, unknown)
     return schema.MetadataReport(updated=len(keys) - len(missing), unknown=missing)
+
+
+def check_source(deployment: Deployment, request: OfCollection) -> Nothing:
+    """On every query worker, since each has mounts and settings of its own."""
+    store, executor = deployment.store, deployment.executor
+
+    def probe(found: Snapshot) -> SourceTask:
+        first = next(iter(_sorted_keys(store, found)), None)
+        return SourceTask(source=found.record.settings.source, key=first)
+
+    task = on_newest(store, request.collection, probe)
+    executor.run([(worker, task) for worker in executor.query_workers()])
+    return Nothing()
 
 
 def _make(deployment: Deployment, task: ThumbnailTask) -> schema.Thumbnail:

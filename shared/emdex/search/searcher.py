@@ -20,6 +20,7 @@ from emdex.index.collection import all_records, snapshot
 from emdex.index.lookup import Rows, path_of, starting_with
 from emdex.index.segment import MissingSegment
 from emdex.methods.base import EmdMethod
+from emdex.schema.base import Nothing
 from emdex.schema.collections import Thumbnail
 from emdex.schema.search import ExplainReply
 from emdex.search import tasks
@@ -126,6 +127,14 @@ class Searcher:
             data = open_source(task.stored[0], self._settings).read(task.stored[1])
         content, (width, height) = thumbnail(data, task.reading, task.side)
         return Thumbnail(content=content, media_type=MEDIA_TYPE, width=width, height=height)
+
+    @_run.register
+    def _check_source(self, task: tasks.SourceTask) -> Nothing:
+        source = open_source(task.source, self._settings)
+        source.check()
+        if task.key:
+            source.read(task.key)
+        return Nothing()
 
     def _column(self, query: tasks.Query, partition: tasks.Partition, field: str) -> Column:
         with self._reading_column:

@@ -11,7 +11,7 @@ from pydantic import PlainSerializer, PlainValidator
 from emdex.core.signature import Signature
 from emdex.images.picture import Reading
 from emdex.index.manifest import Recipe, SegmentEntry
-from emdex.schema.base import Reply
+from emdex.schema.base import Nothing, Reply
 from emdex.schema.collections import Thumbnail
 from emdex.schema.search import ExplainReply, Filters, Matching
 
@@ -148,6 +148,13 @@ class ThumbnailTask(Task[Thumbnail]):
     side: int
 
 
+class SourceTask(Task[Nothing]):
+    reply = Nothing
+    source: str
+    key: str | None  # a file to read, besides listing
+
+
 TASKS: dict[str, type[Task[Any]]] = {
-    task.__name__: task for task in (DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask)
+    task.__name__: task
+    for task in (DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask, SourceTask)
 }
