@@ -1,6 +1,8 @@
 """Small seeded textures that any descriptor tells apart."""
 
 import io
+import os
+import time
 
 import numpy as np
 from PIL import Image
@@ -52,3 +54,12 @@ def write_files(folder, files):
         (folder / key).parent.mkdir(parents=True, exist_ok=True)
         (folder / key).write_bytes(data)
     return folder
+
+
+def edit_quietly(path, data):
+    """Change a file and leave its size and modification time, as `exiftool -P` can."""
+    before = path.stat()
+    assert len(data) == before.st_size
+    time.sleep(0.02)  # the kernel's clock for files ticks at 100 Hz or faster
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))

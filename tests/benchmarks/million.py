@@ -33,7 +33,7 @@ def fill(store, real, count):
     for start in range(0, count, SEGMENT_ROWS):
         keys = [stock.key_of(n) for n in range(start, min(start + SEGMENT_ROWS, count))]
         made = crops.mixed(table, len(keys), np.random.default_rng(start))
-        catalog = Catalog(keys=keys, tokens=keys, reasons=[])
+        catalog = Catalog(keys=keys, tokens=keys, digests=keys, reasons=[])
         sums = np.zeros((len(keys), 0), np.int64)
         transact(store, partial(append, Segment(catalog, {"texture": made}, {"texture": sums})))
 

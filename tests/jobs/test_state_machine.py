@@ -127,6 +127,12 @@ class Indexing(RuleBasedStateMachine):
         for key, content in files.items():
             self.bench.write(key, CONTENTS[content])
 
+    @rule(keys=st.sets(st.sampled_from(KEYS), max_size=12))
+    def touch(self, keys):
+        for key in sorted(keys):
+            if (path := self.bench.source / key).exists():
+                self.bench.write(key, path.read_bytes())
+
     @rule(key=st.sampled_from(KEYS[1:]))
     def remove(self, key):
         (self.bench.source / key).unlink(missing_ok=True)

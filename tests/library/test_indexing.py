@@ -1,14 +1,16 @@
 """Keeping an index true, in both deployments."""
 
+import io
 import shutil
 
 import pytest
+from PIL import Image
 
 from emdex import Part
 from emdex.errors import BadSource, Conflict, InvalidRequest, NotFound
 from tests.answers import PROBE, answers, counts, fresh_answers, ranking
 from tests.deployments import wait_until
-from tests.pictures import SLOW, png, sample_files, texture, write_files
+from tests.pictures import SLOW, edit_quietly, png, sample_files, texture, write_files
 
 BOTH = ["texture", "gabor"]
 
@@ -28,6 +30,32 @@ def test_indexing_again_handles_only_changes_and_equals_a_fresh_build(library, s
     assert (job.total, job.done, len(collection)) == (2, 2, 16)
     assert answers(collection) == fresh_answers(tmp_path / "fresh", source, methods=BOTH)
     assert collection.thumbnail("new/é #%+.png")
+
+
+def test_an_edit_that_keeps_size_and_time_is_seen(library, source, tmp_path):
+    def bmp(kind):
+        Image.fromarray(texture(kind)).save(file := io.BytesIO(), "BMP")
+        return file.getvalue()
+
+    collection = library.create_collection("c", write_files(source, {"a.bmp": bmp("dots")}))
+    collection.index().wait()
+    edit_quietly(source / "a.bmp", bmp("stripes"))
+    with pytest.raises(Conflict, match="since it was indexed"):
+        collection.explain("a.bmp", Part(PROBE))
+    assert counts(collection.index().wait()) == {"updated": 1, "unchanged": 16}
+    assert answers(collection) == fresh_answers(tmp_path / "fresh", source)
+
+
+def test_copied_files_are_read_once_and_keep_their_signatures(library, source, tmp_path):
+    methods = [*BOTH, "moments"]
+    collection = library.create_collection("c", source=source, methods=methods)
+    collection.index().wait()
+    copy = shutil.copytree(source, tmp_path / "copy", copy_function=shutil.copyfile)
+    write_files(copy, {"dots/0.png": png(PROBE)})
+    job = collection.update(source=copy).index().wait()
+    assert (job.total, counts(job)) == (16, {"updated": 1, "unchanged": 15})
+    assert answers(collection) == fresh_answers(tmp_path / "fresh", copy, methods=methods)
+    assert collection.index().wait().total == 0
 
 
 def test_unreadable_files_are_listed_and_tried_again_once_they_change(library, source):

@@ -1,7 +1,6 @@
 import errno
 import itertools
 import os
-import shutil
 
 import pytest
 from hypothesis import given
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from emdex.errors import BadImage, BadSource, NotAPicture, NotFound, Unavailable
 from emdex.sources.folder import FolderSource
 from emdex.sources.keys import to_key, to_name
+from tests.pictures import edit_quietly
 
 PICTURE = b"\xff\xd8\xff..."
 
@@ -80,12 +80,10 @@ def test_keys_are_valid_unicode_and_reversible(pieces):
     assert to_name(to_key(name).encode().decode()) == name
 
 
-def test_a_token_survives_a_copy_but_not_an_edit(root, source):
-    copy = shutil.copytree(root, root.parent / "copy")
-    (copy / "a/1.jpg").chmod(0o444)
-    assert dict(FolderSource(str(copy)).list()) == dict(source.list())
-    before = source.token("a/1.jpg")
-    os.utime(root / "a/1.jpg", ns=(0, (root / "a/1.jpg").stat().st_mtime_ns - 1000))
+def test_a_token_survives_a_read_but_not_an_edit_that_keeps_size_and_time(root, source):
+    before, data = source.token("a/1.jpg"), source.read("a/1.jpg")
+    assert source.token("a/1.jpg") == before
+    edit_quietly(root / "a/1.jpg", data[::-1])
     assert source.token("a/1.jpg") != before
 
 

@@ -9,12 +9,12 @@ from cachetools import LRUCache, cached
 
 from emdex.engine.deployment import Deployment
 from emdex.index.collection import Snapshot, snapshot
-from emdex.index.lookup import locate, path_of, starting_with
+from emdex.index.lookup import locate, on_newest, path_of, starting_with
 from emdex.index.metadata import read_metadata, write_metadata
 from emdex.index.segment import read_catalog
 from emdex.schema import collections as schema
 from emdex.schema.base import Nothing, OfCollection
-from emdex.search.coordinator import on_newest, thumbnail_url
+from emdex.search.coordinator import thumbnail_url
 from emdex.search.query import stored_image
 from emdex.search.tasks import SourceTask, ThumbnailTask
 from emdex.stores.base import Store

@@ -47,7 +47,7 @@ def check_segment(
     catalog = segment.catalog
     if not (
         entry.rows == len(catalog.keys) == len(catalog.tokens) <= SEGMENT_ROWS
-        and entry.images == catalog.images >= 0
+        and entry.images == catalog.images == len(catalog.digests)
         and int(entry.deleted, 16) >> entry.rows == 0
         and all(
             _table_is_sound(table, segment.sums[name], recipe.method(name), entry.images)

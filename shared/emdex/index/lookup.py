@@ -6,20 +6,22 @@ the same when their hashes are. These hashes never leave the process.
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from emdex.core.signature import Mask
-from emdex.index.collection import home
+from emdex.index.collection import Snapshot, home, snapshot
 from emdex.index.manifest import SegmentEntry, segment_path
-from emdex.index.segment import read_catalog
+from emdex.index.segment import MissingSegment, read_catalog
 from emdex.stores.base import Store
 
 Hashes = NDArray[np.int64]
 Rows = NDArray[np.intp]
+T = TypeVar("T")
 
 
 def hashes(items: Collection[object]) -> Hashes:
@@ -64,6 +66,18 @@ def _key_index(store: Store, path: str) -> HashIndex:
 
 def path_of(collection_id: str, entry: SegmentEntry) -> str:
     return home(collection_id) + segment_path(entry.id)
+
+
+def on_newest(store: Store, name: str, read: Callable[[Snapshot], T]) -> T:
+    """`read` one version of the index, and start again if compaction takes a segment away."""
+    found = snapshot(store, name)
+    while True:
+        try:
+            return read(found)
+        except MissingSegment:
+            if (newest := snapshot(store, name)).manifest == found.manifest:
+                raise
+            found = newest
 
 
 def locate(

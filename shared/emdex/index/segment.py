@@ -28,6 +28,7 @@ class Catalog(Record):
 
     keys: list[str]
     tokens: list[str]
+    digests: list[str]  # of the images' bytes
     reasons: list[str | None]  # of those last files; None for one that is not a picture
 
     @property
@@ -42,6 +43,7 @@ class Outcome:
     key: str
     token: str
     descriptions: Mapping[str, Description] | None = None
+    digest: str = ""
     reason: str | None = None
 
 
@@ -84,6 +86,7 @@ class Segment:
         catalog = Catalog(
             keys=[row.key for row in rows],
             tokens=[row.token for row in rows],
+            digests=[row.digest for row in rows[: len(described)]],
             reasons=[row.reason for row in rows[len(described) :]],
         )
         return cls(catalog, tables, sums)
@@ -96,6 +99,12 @@ class Segment:
             {name: table for name, (table, _) in stored.items()},
             {name: sums for name, (_, sums) in stored.items()},
         )
+
+    def descriptions(self, row: int) -> dict[str, Description]:
+        return {
+            name: Description(table[row], self.sums[name][row].copy())
+            for name, table in self.tables.items()
+        }
 
     def write(self, transaction: Transaction, path: str) -> None:
         transaction.put(path + "catalog", self.catalog)
@@ -126,14 +135,21 @@ def merge(pieces: Sequence[tuple[Segment, Mask]], size: int) -> list[Segment]:
     names = list(pieces[0][0].tables)
     tables = {name: SignatureTable.join([s.tables[name] for s, _ in pieces]) for name in names}
     sums = {name: np.concatenate([s.sums[name] for s, _ in pieces]) for name in names}
+    digests = [digest for segment, _ in pieces for digest in segment.catalog.digests]
 
     merged = []
     for start in range(0, len(rows), size):
         rejected, keys, tokens, places, reasons = zip(*rows[start : start + size], strict=True)
         taken = np.array(places[: rejected.count(False)], np.intp)
+        catalog = Catalog(
+            keys=list(keys),
+            tokens=list(tokens),
+            digests=[digests[place] for place in taken],
+            reasons=list(reasons[len(taken) :]),
+        )
         merged.append(
             Segment(
-                Catalog(keys=list(keys), tokens=list(tokens), reasons=list(reasons[len(taken) :])),
+                catalog,
                 {name: tables[name].take(taken) for name in names},
                 {name: sums[name][taken] for name in names},
             )

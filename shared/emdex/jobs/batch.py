@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from emdex.errors import (
@@ -14,11 +14,12 @@ from emdex.errors import (
     Unavailable,
     Withheld,
 )
-from emdex.images.picture import Picture
+from emdex.index.lookup import on_newest
 from emdex.index.manifest import Recipe
+from emdex.index.recall import content_digest, stored_digests, stored_outcomes
 from emdex.index.segment import Outcome, Segment
 from emdex.jobs.lease import MAX_DEATHS, Claim, Lease
-from emdex.jobs.record import JobRecord, Tally, work_path
+from emdex.jobs.record import JobRecord, Tally, read_job, work_path
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.stores.format import Record
@@ -64,8 +65,13 @@ def run_batch(lease: Lease, number: str, settings: Settings) -> None:
         return
     if lease.claim.deaths - len(lease.claim.suspects) >= MAX_DEATHS:
         raise EmdexError("workers keep dying before they read a file; they may lack memory")
-    outcomes = _Describer(lease, batch, settings).outcomes()
-    segment, tally = Segment.of(outcomes, batch.recipe), _tally(batch.files, outcomes)
+    store, name = lease.store, read_job(lease.store, lease.job_id).collection
+    known = [file.key for file in batch.files if file.known]
+    digests = on_newest(store, name, lambda found: stored_digests(store, found, known))
+    describer = _Describer(lease, batch, settings, digests)
+    made = describer.outcomes()
+    kept = on_newest(store, name, lambda found: stored_outcomes(store, found, describer.same))
+    segment, tally = Segment.of(made + kept, batch.recipe), _tally(batch.files, made, len(kept))
 
     def finish(transaction: Transaction, job: JobRecord) -> None:
         segment.write(transaction, paths.output)
@@ -75,7 +81,7 @@ def run_batch(lease: Lease, number: str, settings: Settings) -> None:
     lease.transact(finish, grows=True)
 
 
-def _tally(files: Sequence[Wanted], outcomes: Sequence[Outcome]) -> Tally:
+def _tally(files: Sequence[Wanted], outcomes: Sequence[Outcome], unchanged: int) -> Tally:
     known = {file.key for file in files if file.known}
     described = [outcome.key in known for outcome in outcomes if outcome.descriptions]
     failed = sum(outcome.reason is not None for outcome in outcomes)
@@ -83,14 +89,20 @@ def _tally(files: Sequence[Wanted], outcomes: Sequence[Outcome]) -> Tally:
         done=len(files),
         added=described.count(False),
         updated=described.count(True),
+        unchanged=unchanged,
         failed=failed,
-        skipped=len(files) - len(described) - failed,
+        skipped=len(files) - len(described) - unchanged - failed,
     )
 
 
 class _Describer:
-    def __init__(self, lease: Lease, batch: Batch, settings: Settings) -> None:
-        self._lease, self._batch = lease, batch
+    """Passes over the files whose bytes have their key's digest, and notes them in `same`."""
+
+    def __init__(
+        self, lease: Lease, batch: Batch, settings: Settings, digests: Mapping[str, str]
+    ) -> None:
+        self._lease, self._batch, self._digests = lease, batch, digests
+        self.same: dict[str, str] = {}  # the new token, by key
         self._source = open_source(batch.source, settings)
         self._methods = [batch.recipe.method(name) for name in batch.recipe.methods]
         # After a death, each file is named in the claim before it is touched.
@@ -103,8 +115,15 @@ class _Describer:
         return [outcome for file in self._batch.files if (outcome := self._outcome(file))]
 
     def _outcome(self, file: Wanted) -> Outcome | None:
+        from emdex.images.decoding import decode
+
         try:
-            picture = self._picture(file.key)
+            data = self._read(file.key)
+            if (digest := content_digest(data)) == self._digests.get(file.key):
+                self.same[file.key] = file.token
+                return None
+            picture = decode(data, self._batch.recipe.reading)
+            del data  # a scan's bytes can outweigh all that describing takes
             made = {method.name: method.description(picture) for method in self._methods}
         except NotFound:  # gone since the listing; the next run will see whether for good
             return None
@@ -117,18 +136,15 @@ class _Describer:
             return Outcome(file.key, "", reason="there is not enough memory to describe it")
         except BadImage as error:
             return Outcome(file.key, file.token, reason=str(error))
-        return Outcome(file.key, file.token, made)
+        return Outcome(file.key, file.token, made, digest)
 
-    def _picture(self, key: str) -> Picture:
-        from emdex.images.decoding import decode
-
+    def _read(self, key: str) -> bytes:
         if self._strikes[key] >= _STRIKES:
             raise BadImage(_KILLER)
         if self._wary:
             self._suspect(key)
         self._lease.deadline = time.monotonic() + STUCK_SECONDS
-        data = self._lease.patiently(lambda: self._source.read(key), (Unavailable, BadSource))
-        return decode(data, self._batch.recipe.reading)
+        return self._lease.patiently(lambda: self._source.read(key), (Unavailable, BadSource))
 
     def _suspect(self, key: str) -> None:
         def note(transaction: Transaction, job: JobRecord) -> None:

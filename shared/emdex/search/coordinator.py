@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from emdex.errors import InvalidRequest
 from emdex.executors.base import Executor
-from emdex.index.collection import CollectionRecord, Snapshot, snapshot
+from emdex.index.collection import CollectionRecord, Snapshot
+from emdex.index.lookup import on_newest
 from emdex.index.metadata import fields_in_use, read_metadata
-from emdex.index.segment import MissingSegment
 from emdex.operations import API_ROOT, THUMBNAIL
 from emdex.schema import search as schema
 from emdex.schema.base import Reply
@@ -31,18 +31,6 @@ from emdex.stores.base import Store
 
 A = TypeVar("A", bound=Reply)
 T = TypeVar("T")
-
-
-def on_newest(store: Store, name: str, read: Callable[[Snapshot], T]) -> T:
-    """`read` one version of the index, and start again if compaction takes a segment away."""
-    found = snapshot(store, name)
-    while True:
-        try:
-            return read(found)
-        except MissingSegment:
-            if (newest := snapshot(store, name)).manifest == found.manifest:
-                raise
-            found = newest
 
 
 def thumbnail_url(record: CollectionRecord) -> Callable[[str], str]:

@@ -9,6 +9,7 @@ from emdex.errors import BadImage, Conflict, NotFound
 from emdex.images.decoding import decode
 from emdex.images.picture import Picture
 from emdex.index.lookup import path_of
+from emdex.index.recall import content_digest
 from emdex.index.segment import read_catalog
 from emdex.methods.base import EmdMethod
 from emdex.schema.search import ExplainReply
@@ -53,10 +54,11 @@ def _indexed_picture(
     key = task.image.key
     changed = Conflict(f"{key!r} has changed or gone since it was indexed: index it again")
     try:
-        picture = decode(source.read(key), task.query.recipe.reading)
+        data = source.read(key)
+        picture = decode(data, task.query.recipe.reading)
         catalog = read_catalog(store, path_of(task.query.collection_id, task.image.segment))
-        # A copied or moved file has another token and the same pixels.
-        same = source.token(key) == catalog.tokens[task.image.row]
+        # A file whose tags were edited has other bytes and the same pixels.
+        same = content_digest(data) == catalog.digests[task.image.row]
         if same or method.describe(picture) == signature:
             return picture
     except (NotFound, BadImage):

@@ -122,8 +122,9 @@ class FolderSource:
 
 
 def _token(status: os.stat_result) -> str:
-    # Not the inode or change time: each copy, restore or chmod would re-index everything.
-    return f"{status.st_size}-{status.st_mtime_ns}"
+    # Programs can set the modification time back, but not the change time. The inode is left
+    # out, since some mounts make up new ones as they go.
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
