@@ -124,13 +124,38 @@ def test_doubt_is_an_error_that_names_the_place(read, content, complaint):
         ("1,234", {"decimal": "point"}, 1234),
         ("1,234", {"text": ["X"]}, "1,234"),
         ("01/02/2024", {"dates": "month-first"}, "2024-01-02"),
-        ("шерсть", {}, "шерсть"),
-        ("ш", {"encoding": "cp1251"}, "ш"),
+        ("шерсть", {"encoding": "cp1251"}, "шерсть"),
     ],
 )
 def test_an_option_settles_the_doubt(read, cell, options, value):
     metadata, _ = read(f"file;x\nwool/a.jpg;{cell}\n".encode("cp1251"), **options)
     assert metadata == {"wool/a.jpg": {"x": value}}
+
+
+@pytest.mark.parametrize("word", ["marrón", "qualità", "Größe", "coleções", "¿qué?", "5 µm ± 2 m³"])
+def test_western_text_is_read_however_often_one_word_comes(read, word):
+    keys = [f"{n}.jpg" for n in range(300)]
+    text = "file;x\n" + "".join(f"{key};{word}\n" for key in keys)
+    assert read(text.encode("cp1252"), keys)[0] == {key: {"x": word} for key in keys}
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("шерсть", "cp1251"),
+        ("μαλλί", "cp1253"),
+        ("hnědá", "cp1250"),
+        ("wełna", "cp1250"),
+        ("halı", "cp1254"),  # noqa: RUF001
+        ("羊毛", "gbk"),
+        ("ウール", "cp932"),
+    ],
+)
+def test_another_code_page_has_to_be_named(read, word, encoding):
+    content = f"file;x\nwool/a.jpg;{word}\n".encode(encoding)
+    with pytest.raises(InvalidRequest, match="--encoding"):
+        read(content)
+    assert read(content, encoding=encoding)[0] == {"wool/a.jpg": {"x": word}}
 
 
 def test_another_column_settles_the_decimal_mark(read):

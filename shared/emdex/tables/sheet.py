@@ -20,18 +20,13 @@ _SEPARATORS = ",;\t|"
 _FIRST_ROWS, _FIRST_CHARACTERS = 100, 200_000  # where the header is looked for
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 _EXCEL_TEXT = re.compile(r'="([^"]*)"')  # how exports keep Excel from dropping leading zeros
-# One code page for each script. A table has too few words to tell Latin ones apart: left to
-# guess among them, the detector reads µm as ľm.
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp1251",
-    "cp932",
-    "gb18030",
+# A table has too few words to tell code pages apart: left to guess among them, the detector
+# reads Spanish as Cyrillic and µm as ľm. So any but the Western one has to be named.
+_WESTERN = "Windows-1252"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _WESTERN)
+# What the letters of other code pages turn into when read as Western.
+_NOT_WESTERN = re.compile(
+    "[¡-ÿ]{3}|[ƒðýþÝÞ]|[¯³¹ìù][a-z]|[a-z][£¿][a-z]|øí"
 )
 _INVISIBLE = str.maketrans("\xa0", " ", "\ufeff\u200b")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -77,13 +72,16 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
         encoding
         or chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)["encoding"]
     )
-    remedy = "save it as CSV UTF-8, or name its encoding (--encoding cp1250)"
+    remedy = "save it as CSV UTF-8, or name its encoding (--encoding cp1250, cp1251, cp932...)"
     try:
         text = data.decode(used or "utf-8").removeprefix("\ufeff")
     except LookupError:
         raise InvalidRequest(f"{encoding!r} is not an encoding, such as cp1251") from None
     except UnicodeError:
         raise InvalidRequest(f"it is not text in {used or 'a known encoding'}: {remedy}") from None
+    if not encoding and used == _WESTERN and (garbled := _NOT_WESTERN.search(text)):
+        line = len(text[: garbled.end()].splitlines())
+        raise InvalidRequest(f"line {line} is neither Unicode nor Western text: {remedy}")
     return text, used or "utf-8"
 
 
