@@ -1,10 +1,7 @@
 """`emdex evaluate`: which method suits a collection whose folders are classes."""
 
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +10,7 @@ import typer
 from emdex.errors import InvalidRequest
 from emdex.paths import expanded
 from emdex.tables.writing import Cell
+from emdex_services.cli.meter import counts, meter
 from emdex_services.cli.notation import method_choice
 from emdex_services.cli.options import Csv, Data, Json, Name, Url, open_library
 from emdex_services.cli.output import counted, is_stream, print_json, print_table, save_csv, say
@@ -67,7 +65,14 @@ def evaluate(
     if plot:
         picture_format(plot)
     methods = [method_choice(text) for text in method or ()]
-    with open_library(data, url) as library, _progress() as progress:
+    with open_library(data, url) as library, meter() as show:
+        began = time.perf_counter()
+
+        def progress(done: int, total: int) -> None:
+            rate = done / (time.perf_counter() - began)
+            said = counts(done, total, "searches", rate, (total - done) / rate)
+            show(f"Evaluating {name}", done, total, said)
+
         report = evaluation.evaluate(
             library.collection(name),
             methods,
@@ -85,28 +90,6 @@ def evaluate(
     if plot:
         evaluation.save_curves(report, plot)
         say(f"Saved {plot}")
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """One line that rewrites itself on a terminal; elsewhere, a line now and then."""
-    live, began = sys.stderr.isatty(), time.monotonic()
-    shown = began
-
-    def write(text: str) -> None:
-        print(f"\r{text:60}\r" if live else f"{text}\n", end="", file=sys.stderr, flush=True)
-
-    def show(done: int, total: int) -> None:
-        nonlocal shown
-        if (now := time.monotonic()) - shown > (0.5 if live else 10):
-            shown, left = now, timedelta(seconds=round((now - began) * (total - done) / done))
-            write(f"Evaluating: {done:,}/{total:,} searches, {left} left")
-
-    try:
-        yield show
-    finally:
-        if live:
-            write("")
 
 
 def _percent(share: float) -> str:

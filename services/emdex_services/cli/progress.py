@@ -1,94 +1,42 @@
 """Following a job on stderr, and saying how it ended."""
 
 import signal
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import typer
 
 from emdex.errors import InvalidRequest
+from emdex_services.cli.meter import counts, meter
 from emdex_services.cli.options import Place
-from emdex_services.cli.output import printable, say
+from emdex_services.cli.output import say
 
 if TYPE_CHECKING:
     from emdex.api.job import Job
     from emdex.schema.jobs import JobInfo
 
 INTERRUPTED = 130
-_LOG_SECONDS = 10
-
-Show = Callable[["Job"], None]
 
 
 def pace(job: "JobInfo") -> str:
     if job.total is None:
         return "listing the source" if job.state == "running" else "starting"
     things = "images" if job.kind == "index" else "searches"
-    steps = [f"{job.done:,}/{job.total:,}"]
-    if job.rate:
-        steps.append(f"{job.rate:,.1f} {things}/s")
-    if job.seconds_left is not None:
-        steps.append(f"{timedelta(seconds=round(job.seconds_left))} left")
-    return ", ".join(steps)
-
-
-def _doing(job: "JobInfo") -> str:
-    return f"{'Indexing' if job.kind == 'index' else 'Searching'} {job.collection}"
-
-
-@contextmanager
-def _bar() -> Iterator[Show]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    doing, said = (TextColumn(f"{{task.fields[{n}]}}", markup=False) for n in ("doing", "said"))
-    with Progress(
-        doing,
-        BarColumn(24),
-        said,
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task("", total=None, doing="", said="")
-        yield lambda job: bar.update(
-            task,
-            total=job.info.total,
-            completed=job.info.done,
-            doing=printable(_doing(job.info)),
-            said=pace(job.info),
-        )
-
-
-@contextmanager
-def _log() -> Iterator[Show]:
-    """For a file or a pipe: a line now and then."""
-    last = time.monotonic()
-
-    def show(job: "Job") -> None:
-        nonlocal last
-        if time.monotonic() - last > _LOG_SECONDS:
-            last = time.monotonic()
-            say(f"{_doing(job.info)}: {pace(job.info)}")
-
-    yield show
+    return counts(job.done, job.total, things, job.rate, job.seconds_left)
 
 
 def wait_for(*jobs: "Job") -> None:
     """One after the other, showing their progress and each new notice."""
     said = None
-    with _bar() if sys.stderr.isatty() else _log() as show:
+    with meter() as show:
 
         def look(job: "Job") -> None:
             nonlocal said
-            if job.info.notice and job.info.notice != said:
-                say(f"Job {job.info.id}: {job.info.notice}")
-            said = job.info.notice
-            show(job)
+            info = job.info
+            if info.notice and info.notice != said:
+                say(f"Job {info.id}: {info.notice}")
+            said = info.notice
+            doing = "Indexing" if info.kind == "index" else "Searching"
+            show(f"{doing} {info.collection}", info.done, info.total, pace(info))
 
         for job in jobs:
             job.wait(progress=look)

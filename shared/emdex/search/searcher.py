@@ -1,33 +1,28 @@
 """A query worker's side of a search, in either deployment."""
 
 import math
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import lru_cache, singledispatchmethod
+from functools import singledispatchmethod
 from typing import Any
 
 import numpy as np
 
-from emdex.core.coverage import coverage
 from emdex.core.ranking import Candidates, nearest
-from emdex.core.signature import Floats, Mask
-from emdex.core.terms import EmdTerm, Term
+from emdex.core.terms import EmdTerm
 from emdex.errors import Conflict, NotFound
 from emdex.index.collection import all_records, snapshot
-from emdex.index.lookup import Rows, path_of, starting_with
+from emdex.index.lookup import path_of
 from emdex.index.segment import MissingSegment
-from emdex.methods.base import EmdMethod
 from emdex.schema.base import Nothing
 from emdex.schema.collections import Thumbnail
 from emdex.schema.search import ExplainReply
 from emdex.search import tasks
-from emdex.search.columns import UNSET, Codes, Column
+from emdex.search.covering import estimator, hit_coverage
 from emdex.search.describing import Describer
 from emdex.search.partition import shares
-from emdex.search.shelf import Held, Shelf, load_tables
+from emdex.search.selecting import Selector, group_codes
+from emdex.search.shelf import Shelf, load_tables
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.stores.base import Store
@@ -40,10 +35,7 @@ class Searcher:
         self._store, self._settings, self._threads = store, settings, threads
         self.shelf = Shelf(store)
         self._describer = Describer(self.shelf, settings)
-        self._columns = lru_cache(maxsize=16)(
-            lambda collection_id, field, pattern, _: Column(store, collection_id, field, pattern)
-        )
-        self._reading_column = threading.Lock()
+        self._selector = Selector(store, self.shelf)
 
     def settle(self, name: str, workers: Sequence[str], *, preload: bool) -> None:
         """Drop what is not in the share of the worker called `name`, and perhaps load the rest."""
@@ -74,9 +66,10 @@ class Searcher:
     @_run.register
     def _score(self, task: tasks.ScoreTask) -> tasks.Scored:
         terms = self._describer.terms(task.query)
-        segments = self._select(task.query, task.partition)
-        column = self._column(task.query, task.partition, task.group_by) if task.group_by else None
-        groups = _groups(column, [held for held, _ in segments]) if column else []
+        segments = self._selector.select(task.query, task.partition)
+        field = task.group_by
+        column = self._selector.column(task.query, task.partition, field) if field else None
+        groups = group_codes(column, [held for held, _ in segments]) if column else []
         methods = [task.query.recipe.method(term.method) for term in terms]
         for method in methods:
             load_tables([held for held, _ in segments], method, self._threads)
@@ -95,14 +88,14 @@ class Searcher:
             group = column.texts[column.codes(held)[row]] if column else None
             hits.append((distance, held.keys[row], group, (held, row)))
         best = tasks.best_of_groups(hits)[: task.k]
-        covered = _hit_coverage(task.query, terms, best) if task.coverage else {}
+        covered = hit_coverage(task.query, terms, best) if task.coverage else {}
         return tasks.Scored(hits=[(d, key, group, covered.get(key)) for d, key, group, _ in best])
 
     @_run.register
     def _cover(self, task: tasks.CoverTask) -> tasks.Covered:
-        cover = _coverage(task.query, self._describer.terms(task.query), task.tolerance)
+        cover = estimator(task.query, self._describer.terms(task.query), task.tolerance)
         found: dict[str, float] = {}
-        for held, allowed in self._select(task.query, task.partition):
+        for held, allowed in self._selector.select(task.query, task.partition):
             rows = np.arange(len(held.keys)) if allowed is None else np.flatnonzero(allowed)
             covered = cover(held, rows)[:, 0]
             found.update(zip(map(held.keys.__getitem__, rows), covered.tolist(), strict=True))
@@ -135,79 +128,3 @@ class Searcher:
         if task.key:
             source.read(task.key)
         return Nothing()
-
-    def _column(self, query: tasks.Query, partition: tasks.Partition, field: str) -> Column:
-        with self._reading_column:
-            return self._columns(
-                query.collection_id, field, partition.key_pattern, partition.metadata_version
-            )
-
-    def _select(
-        self, query: tasks.Query, partition: tasks.Partition
-    ) -> list[tuple[Held, Mask | None]]:
-        """Each segment, with its images that are live and pass the filters; None for all."""
-        # Smallest first: those are the ones that compaction may replace while the rest load.
-        entries = partition.segments[::-1]
-        segments = [self.shelf.get(path_of(query.collection_id, entry)) for entry in entries]
-        masks = [held.live(entry) for held, entry in zip(segments, entries, strict=True)]
-        if prefix := partition.filters.prefix:
-            masks = list(map(_both, masks, (_starting(held.keys, prefix) for held in segments)))
-        for field, condition in partition.filters.where.items():
-            column = self._column(query, partition, field)
-            codes = [column.codes(held) for held in segments]
-            masks = list(map(_both, masks, map(column.accepted(condition).take, codes)))
-        return [
-            (held, mask)
-            for held, mask in zip(segments, masks, strict=True)
-            if mask is None or mask.any()
-        ]
-
-
-def _both(mask: Mask | None, other: Mask) -> Mask | None:
-    return other if mask is None else mask & other
-
-
-def _starting(keys: list[str], prefix: str) -> Mask:
-    mask, span = np.zeros(len(keys), np.bool_), starting_with(keys, prefix)
-    mask[span.start : span.stop] = True
-    return mask
-
-
-def _groups(column: Column, segments: Sequence[Held]) -> list[Codes]:
-    """An image without the field is a group of its own."""
-    groups = [column.codes(held).copy() for held in segments]
-    free = len(column.texts)
-    for codes in groups:
-        alone = np.flatnonzero(codes == UNSET)
-        codes[alone] = np.arange(free, free := free + len(alone))
-    return groups
-
-
-def _coverage(
-    query: tasks.Query, terms: Sequence[Term], tolerance: float | None
-) -> Callable[[Held, Rows], Floats]:
-    """What estimates the shares of a segment's rows, by the EMD method of greatest weight."""
-    term = max((t for t in terms if isinstance(t, EmdTerm)), key=lambda term: term.weight)
-    method = query.recipe.method(term.method)
-    assert isinstance(method, EmdMethod)
-    reach = method.tolerance if tolerance is None else tolerance
-    parts = tuple(replace(p, versions=tuple(map(method.regions, p.versions))) for p in term.parts)
-    regions = replace(term, parts=parts)
-    return lambda held, rows: np.minimum(
-        coverage(regions, held.table(method), reach, rows) / method.region_share, 1
-    )
-
-
-def _hit_coverage(
-    query: tasks.Query,
-    terms: Sequence[Term],
-    hits: Sequence[tuple[float, str, str | None, tuple[Held, int]]],
-) -> dict[str, list[float]]:
-    cover, by_segment = _coverage(query, terms, None), defaultdict(list)
-    for *_, (held, row) in hits:
-        by_segment[held].append(row)
-    return {
-        held.keys[row]: covered.tolist()
-        for held, rows in by_segment.items()
-        for row, covered in zip(rows, cover(held, np.array(rows)), strict=True)
-    }

@@ -25,9 +25,7 @@ _EXCEL_TEXT = re.compile(r'="([^"]*)"')  # how exports keep Excel from dropping 
 _WESTERN = "Windows-1252"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _WESTERN)
 # What the letters of other code pages turn into when read as Western.
-_NOT_WESTERN = re.compile(
-    "[¡-ÿ]{3}|[ƒðýþÝÞ]|[¯³¹ìù][a-z]|[a-z][£¿][a-z]|øí"
-)
+_NOT_WESTERN = re.compile("[¡-ÿ]{3}|[ƒðýþÝÞ]|[¯³¹ìù][a-z]|[a-z][£¿][a-z]|øí")
 _INVISIBLE = str.maketrans("\xa0", " ", "\ufeff\u200b")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
