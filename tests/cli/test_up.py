@@ -51,9 +51,13 @@ def _lives(process):
 
 @contextmanager
 def up(*options, **env):
-    command, pipes = [*EMDEX, "up", "--port", "0", *options], subprocess.PIPE
     with subprocess.Popen(
-        command, stdout=pipes, stderr=subprocess.STDOUT, text=True, env=os.environ | env
+        [*EMDEX, "up", "--port", "0", *options],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=os.environ | env,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # if run under nohup
     ) as process:
         try:
             yield Up(process)
