@@ -23,9 +23,9 @@ def test_a_box_is_in_pixels_of_the_original():
     assert region(PICTURE, (0, 0, 768, 512), None).all()
 
 
-@given(x=st.floats(0, 767), y=st.floats(0, 511), side=st.floats(0.001, 1))
-def test_a_tiny_box_holds_the_pixel_under_it(x, y, side):
-    ((row, column),) = np.argwhere(region(PICTURE, (x, y, side, side), None))
+@given(x=st.floats(0, 767), y=st.floats(0, 511))
+def test_a_tiny_box_holds_the_pixel_under_it(x, y):
+    ((row, column),) = np.argwhere(region(PICTURE, (x, y, 1, 1), None))
     assert abs(row + 0.5 - y / 8) < 0.7
     assert abs(column + 0.5 - x / 8) < 0.7
 

@@ -121,3 +121,10 @@ def test_signatures_of_another_method_version_are_rebuilt_and_never_compared(emb
         collection.search(emdex.Part(PROBE))
     assert counts(collection.index().wait()) == {"updated": 16}
     assert answers(collection) == expected
+
+
+def test_an_address_without_its_scheme_does_not_become_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(emdex.EmdexError, match="write http://localhost:8000 for a gateway"):
+        emdex.open("localhost:8000")
+    assert not list(tmp_path.iterdir())

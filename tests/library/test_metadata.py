@@ -1,5 +1,9 @@
 """Metadata, filters and grouping, in both deployments."""
 
+import pickle
+from datetime import date
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -45,6 +49,15 @@ def test_filters_and_groups_are_those_of_the_full_ranking(indexed):
     assert len(best) == 6
     assert indexed.search(PART, k=100, group_by="lot") == list(best.values())
     assert indexed.search(PART, k=2, offset=1, group_by="lot") == list(best.values())[1:3]
+
+
+def test_paths_and_dates_count_as_their_text_and_hits_pickle(indexed):
+    key = Path("dots", "0.png")
+    indexed.set_metadata({key: {"day": date(2026, 1, 2)}})
+    hits = indexed.search(Part(key=key), where={"day": {"min": date(2025, 12, 31)}})
+    assert [(hit.key, hit.metadata["day"]) for hit in hits] == [("dots/0.png", "2026-01-02")]
+    assert pickle.loads(pickle.dumps(hits)) == hits
+    assert indexed.index([key]).wait().unchanged == 1
 
 
 def test_metadata_merges_and_outlives_indexing(library, source):

@@ -30,8 +30,8 @@ from emdex.sources.location import normalise
 
 if TYPE_CHECKING:
     from emdex.api.library import Library
-    from emdex.api.part import ImageLike
     from emdex.core.signature import Signature
+    from emdex.images.encoding import ImageLike
     from emdex.tables.metadata import CsvOptions, CsvReport
 
 _METADATA_AT_ONCE = 100_000
@@ -91,7 +91,7 @@ class Collection:
         The job fails, and removes nothing, if the source is empty or most of the indexed images
         are gone from it, unless `allow_removal` is set.
         """
-        named = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
+        named = None if keys is None else plain([keys] if isinstance(keys, str) else list(keys))
         return Job(
             self._library, self._call(op.SUBMIT_INDEX, keys=named, allow_removal=allow_removal)
         )
@@ -125,8 +125,8 @@ class Collection:
         self, key: str, *parts: Part, method: str | None = None, **options: Unpack[Matching]
     ) -> Explanation:
         """The image's distance from the parts, and where in it each part's mass went."""
-        fields = {"key": key, "parts": part_data(parts), "method": method, **_given(options)}
-        return Explanation.of(self, key, self._call(op.EXPLAIN, **fields))
+        fields = {"key": plain(key), "parts": part_data(parts), "method": method, **_given(options)}
+        return Explanation.of(self, plain(key), self._call(op.EXPLAIN, **fields))
 
     def coverage(
         self,
@@ -142,7 +142,7 @@ class Collection:
 
     def signature(self, key: str, method: str | None = None) -> Signature:
         """The stored signature of an image."""
-        return _signature(self._call(op.SIGNATURE, key=key, method=method))
+        return _signature(self._call(op.SIGNATURE, key=plain(key), method=method))
 
     def describe(self, part: Part, method: str | None = None) -> Signature:
         """The signature that a part searches with, before its fraction scales the weights."""
@@ -171,7 +171,7 @@ class Collection:
 
     def thumbnail(self, key: str, side: int = 320) -> bytes:
         """A small, upright picture of a stored image, which any browser can show."""
-        return self._call(op.THUMBNAIL, key=key, side=side).content
+        return self._call(op.THUMBNAIL, key=plain(key), side=side).content
 
     def set_metadata(self, metadata: Mapping[str, Mapping[str, Any]]) -> MetadataReport:
         """Set fields by key; others stay, and None removes one. Reports keys not in the index."""

@@ -1,6 +1,7 @@
 """A library: the collections in a folder, or behind a gateway."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self, Unpack
@@ -20,6 +21,7 @@ from emdex.schema.system import Status
 from emdex.sources.location import normalise
 
 Location = str | os.PathLike[str]
+_HOST_AND_PORT = re.compile(r"[\w.-]{2,}:\d{2,5}/?")
 
 
 class Library:
@@ -97,6 +99,8 @@ def open(location: Location, api_key: str | None = None) -> Library:
         from emdex.client import Client
 
         return Library(Client(location, api_key))
+    if isinstance(location, str) and _HOST_AND_PORT.fullmatch(location):
+        raise InvalidRequest(f"write http://{location} for a gateway, or ./{location} for a folder")
     from emdex.engine.engine import Engine
     from emdex.settings import read_settings
 

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from datetime import date
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
 
 from emdex.errors import InvalidRequest
 from emdex.images.encoding import to_bytes
 from emdex.schema.search import PartData
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-    from PIL.Image import Image
-
     from emdex.core.signature import Signature
+    from emdex.images.encoding import ImageLike
 
-    ImageLike: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any] | Image
+
+def _as_text(value: Any) -> Any:
+    if type(value) is date:  # a datetime has no one form that sorts with dates
+        return value.isoformat()
+    return value.as_posix() if isinstance(value, PurePath) else value
 
 
 def plain(value: Any) -> Any:
-    """NumPy's arrays and numbers as Python's, at any depth of a dict or list."""
+    """NumPy's arrays and numbers as Python's, and paths and dates as text, at any depth."""
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {_as_text(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+    return value.tolist() if hasattr(value, "tolist") else _as_text(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ class Part:
             raise InvalidRequest(f"a box is four numbers, (x, y, w, h), not {self.box!r:.100}")
         return PartData.checked(
             image=None if self.image is None else to_bytes(self.image),
-            key=self.key,
+            key=plain(self.key),
             signature=plain(signature),
             box=box,
             mask=None if self.mask is None else to_bytes(self.mask),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -40,6 +39,10 @@ class Hits(list[Hit]):
         self.collection = collection
         self.version = version
 
+    def __reduce__(self) -> tuple[type[list[Hit]], tuple[list[Hit]]]:
+        """Pickled as a plain list, since a collection's connections stay in their process."""
+        return list, (list(self),)
+
     @overload
     def __getitem__(self, at: SupportsIndex) -> Hit: ...
     @overload
@@ -48,8 +51,8 @@ class Hits(list[Hit]):
         """A slice can be shown and saved like the whole."""
         if not isinstance(at, slice):
             return super().__getitem__(at)
-        some = copy.copy(self)
-        some[:] = super().__getitem__(at)
+        some = Hits(self.collection, (), self.version)
+        some.extend(super().__getitem__(at))
         return some
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import stat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from emdex.errors import BadImage, InvalidRequest
 from emdex.images.formats import HEAD_BYTES, identify
@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL import Image
 
+    ImageLike: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any] | Image.Image
+
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://|data:image/", re.IGNORECASE)
 _TIFF_MODES = {"1", "L", "LA", "RGB", "RGBA", "CMYK", "LAB"}
 _DEEP_MODES = ("I", "F")
 
 
-def to_bytes(image: "str | os.PathLike[str] | bytes | NDArray[Any] | Image.Image") -> bytes:
+def to_bytes(image: "ImageLike") -> bytes:
     """A file's own bytes, or an array or PIL image as an uncompressed TIFF.
 
     The TIFF keeps the samples' type, so an array is read by the same rules as a file.
@@ -33,6 +35,8 @@ def to_bytes(image: "str | os.PathLike[str] | bytes | NDArray[Any] | Image.Image
 
     if isinstance(image, Image.Image):
         return _from_pillow(image)
+    if isinstance(image, np.ma.MaskedArray) and image.mask.any():
+        raise InvalidRequest("a masked array's hidden values would count: fill them, as with NaN")
     if hasattr(image, "__array__") or hasattr(image, "__array_interface__"):
         return _from_array(np.asarray(image))
     raise InvalidRequest(

@@ -42,6 +42,8 @@ def _from_box(picture: Picture, box: tuple[float, float, float, float]) -> Mask:
     name = "box " + ",".join(f"{value:.10g}" for value in box)
     if not all(map(math.isfinite, box)) or min(w, h) <= 0:
         raise InvalidRequest(f"{name} must be x, y, width and height, the last two above zero")
+    if max(w, h) < 1:
+        raise InvalidRequest(f"{name} is under one pixel: give pixels, not shares of the image")
     if min(x, y, width - x - w, height - y - h) < -_SLACK:
         raise InvalidRequest(f"{name} lies outside the {width} x {height} image")
     rows, columns = picture.pixels.shape[:2]

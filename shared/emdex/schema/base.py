@@ -1,8 +1,10 @@
 """The common ground of requests and replies."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
 
 from emdex.errors import InvalidRequest
 from emdex.limits import MAX_PAGE, MAX_TEXT
@@ -11,16 +13,31 @@ Name = Annotated[str, Field(pattern=r"^\w[\w .-]{0,99}$", examples=["rugs"])]
 Key = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, description="Path below the source")]
 FieldName = Annotated[str, Field(min_length=1, max_length=100)]
 MethodName = Annotated[str, Field(max_length=100, examples=["texture"])]
+_BRANCH = re.compile(r"\[|^constrained-|^(bool|int|float)$")  # how pydantic names a union's
 _NAME_RULE = "a name is up to 100 letters, digits, spaces and . _ - and starts with none of . -"
+
+
+def _place(fault: ErrorDetails) -> str:
+    steps = [str(step)[:100] for step in fault["loc"] if not _BRANCH.search(str(step))]
+    return ".".join(steps)
+
+
+def _is_of_type(fault: ErrorDetails) -> bool:
+    return fault["type"].endswith("_type")
 
 
 def _sentence(error: ValidationError) -> str:
     # Of a union's branches, the one that got furthest into the input says the most.
-    fault = max(error.errors(include_url=False), key=lambda fault: len(fault["loc"]))
-    steps = [str(step) for step in fault["loc"] if "[" not in str(step)]
-    place = ".".join(step[:100] for step in steps if not step.startswith("constrained-"))
+    faults = error.errors(include_url=False)
+    fault = max(faults, key=lambda fault: (len(fault["loc"]), not _is_of_type(fault)))
+    place = _place(fault)
     message = fault["msg"].removeprefix("Value error, ")
     message = message[0].lower() + message[1:]
+    if _is_of_type(fault):
+        others = [f for f in faults if f is not fault and _is_of_type(f) and _place(f) == place]
+        message = " or ".join([message, *(other["msg"].split()[-1] for other in others)])
+    if fault["type"] == "extra_forbidden":
+        message = "there is no such option"
     if fault["type"] == "string_pattern_mismatch" and place in ("name", "collection"):
         message = _NAME_RULE
     if isinstance(fault["input"], int | float) and fault["type"] != "extra_forbidden":
