@@ -82,7 +82,11 @@ def test_closing_pauses_a_job_and_the_next_library_goes_on(tmp_path, slow):
 def test_killed_workers_cost_no_file(embedded, slow):
     job = embedded.create_collection("c", source=slow).index()
     wait_until(lambda: job.refresh().done)
-    workers = [c for c in psutil.Process().children() if "LokyProcess" in " ".join(c.cmdline())]
+    workers = [
+        process
+        for process in psutil.process_iter(["ppid", "cmdline"])  # which passes over the dead
+        if process.info["ppid"] == os.getpid() and "LokyProcess" in str(process.info["cmdline"])
+    ]
     assert workers
     for worker in workers:
         worker.kill()
