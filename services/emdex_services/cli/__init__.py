@@ -1,5 +1,7 @@
 """The `emdex` command. Its modules import the library inside functions, so that it starts fast."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -61,6 +63,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out takes 0.25 s
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a key may not fit the locale
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
 from emdex.core.signature import Signature
 from emdex.images.picture import Reading
@@ -80,6 +80,8 @@ A = TypeVar("A", bound=Reply)
 
 
 class Task(Reply, Generic[A]):
+    # pydantic would search every loaded module for the source of each `Task[...]`.
+    model_config = ConfigDict(use_attribute_docstrings=False)
     reply: ClassVar[type[Any]]
 
 
