@@ -103,6 +103,16 @@ def peak_memory():
         watcher.join()
 
 
+def touched_seconds(collection, source):
+    """A run in which every file has a new token and its old bytes."""
+    for path in source.rglob("*.jpg"):
+        path.touch()
+    start = time.perf_counter()
+    job = collection.index().wait()
+    assert job.total == job.unchanged == len(collection)
+    return (time.perf_counter() - start) / job.total
+
+
 def walk(folder):
     with os.scandir(folder) as entries:
         return sum(walk(entry) if entry.is_dir() else entry.stat().st_size > 0 for entry in entries)
@@ -119,10 +129,12 @@ def main():
         with on_cores(cores), tempfile.TemporaryDirectory() as data:
             with emdex.open(data) as library:
                 each = job_seconds(library, source)
+                touched = touched_seconds(library.collection("timed"), source)
             stored = (Path(data) / FILE_NAME).stat().st_size // PHOTOS
         rows.append(
             [f"emdex, file to store, {cores} core(s)", f"{each * 1e3:.2f}", f"{peer / each:.1f}x"]
         )
+        rows.append(["the same photos, touched", f"{touched * 1e3:.2f}", ""])
     print(f"Indexing {PHOTOS:,} JPEGs of 768 x 512 with texture; {stored:,} bytes each in SQLite")
     print_table(["", "ms a photo", "against the peer"], rows)
 
