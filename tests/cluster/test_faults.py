@@ -11,7 +11,7 @@ import pytest
 import redis
 
 from emdex import Part
-from emdex.errors import Unavailable
+from emdex.errors import BadSource, Unavailable
 from emdex.jobs.lease import Claim
 from emdex.stores.redis import RedisStore
 from emdex.stores.transaction import read_record
@@ -163,3 +163,14 @@ def test_wrong_s3_keys_remove_nothing(frail, collection):
     assert job.state == "failed"
     assert "not-the-secret" not in job.error + misled.log.read_text()
     assert answers(collection) == frail.expected
+
+
+def test_checking_a_source_finds_the_one_query_worker_that_cannot_read_it(frail, collection):
+    collection.check_source()
+    misled = frail.add_worker("query", AWS_SECRET_ACCESS_KEY="not-the-secret")
+    wait_until(lambda: misled.pid in frail.heard(), 240)
+    time.sleep(0.2)  # the gateway keeps its list of workers for 0.1 s
+    for _ in range(5):
+        with pytest.raises(BadSource, match="secret key is wrong"):
+            collection.check_source()
+    misled.stop()

@@ -106,6 +106,7 @@ def test_a_column_is_read_as_a_whole(read, cells, values):
         ("wool/a.jpg,1\nsilk/b.jpg,2\n", "needs a header row"),
         ("", "needs a header row"),
         ("file,x\nold/a.jpg,1\n", "no row names an indexed image ('old/a.jpg' on line 2)"),
+        (b"file,x\nwool/a.jpg,\xe9cru\nsilk/b.jpg,\xc3\xa9cru\n", "line 3 is neither Unicode nor"),
         (b"PK\x03\x04\x14\0", "save the sheet as CSV"),
         ("file,x\nwool/a.jpg," + "x" * 5000, "line 2 has a value of over 4,096"),
     ],

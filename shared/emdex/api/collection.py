@@ -91,7 +91,8 @@ class Collection:
         The job fails, and removes nothing, if the source is empty or most of the indexed images
         are gone from it, unless `allow_removal` is set.
         """
-        named = None if keys is None else plain([keys] if isinstance(keys, str) else list(keys))
+        several = [keys] if isinstance(keys, str | Path) else keys
+        named = None if several is None else plain(list(several))
         return Job(
             self._library, self._call(op.SUBMIT_INDEX, keys=named, allow_removal=allow_removal)
         )

@@ -1,5 +1,6 @@
 """From a CSV file to its header and rows, each row with its line number."""
 
+import codecs
 import csv
 import io
 import re
@@ -22,10 +23,10 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.IGNOREC
 _EXCEL_TEXT = re.compile(r'="([^"]*)"')  # how exports keep Excel from dropping leading zeros
 # A table has too few words to tell code pages apart: left to guess among them, the detector
 # reads Spanish as Cyrillic and µm as ľm. So any but the Western one has to be named.
-_WESTERN = "Windows-1252"
+_WESTERN = "cp1252"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _WESTERN)
-# What the letters of other code pages turn into when read as Western.
-_NOT_WESTERN = re.compile("[¡-ÿ]{3}|[ƒðýþÝÞ]|[¯³¹ìù][a-z]|[a-z][£¿][a-z]|øí")
+# What the letters of other code pages, and of UTF-8, turn into when read as Western.
+_NOT_WESTERN = re.compile("[¡-ÿ]{3}|[ƒðýþÝÞ]|[¯³¹ìù][a-z]|[a-z][£¿][a-z]|øí|Ã[¡-¿]")
 _INVISIBLE = str.maketrans("\xa0", " ", "\ufeff\u200b")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -77,7 +78,8 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
         raise InvalidRequest(f"{encoding!r} is not an encoding, such as cp1251") from None
     except UnicodeError:
         raise InvalidRequest(f"it is not text in {used or 'a known encoding'}: {remedy}") from None
-    if not encoding and used == _WESTERN and (garbled := _NOT_WESTERN.search(text)):
+    western = not encoding and used and codecs.lookup(used).name == _WESTERN
+    if western and (garbled := _NOT_WESTERN.search(text)):
         line = len(text[: garbled.end()].splitlines())
         raise InvalidRequest(f"line {line} is neither Unicode nor Western text: {remedy}")
     return text, used or "utf-8"
