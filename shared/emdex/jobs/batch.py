@@ -14,7 +14,6 @@ from emdex.errors import (
     Unavailable,
     Withheld,
 )
-from emdex.index.lookup import on_newest
 from emdex.index.manifest import Recipe
 from emdex.index.recall import content_digest, stored_digests, stored_outcomes
 from emdex.index.segment import Outcome, Segment
@@ -67,10 +66,9 @@ def run_batch(lease: Lease, number: str, settings: Settings) -> None:
         raise EmdexError("workers keep dying before they read a file; they may lack memory")
     store, name = lease.store, read_job(lease.store, lease.job_id).collection
     known = [file.key for file in batch.files if file.known]
-    digests = on_newest(store, name, lambda found: stored_digests(store, found, known))
-    describer = _Describer(lease, batch, settings, digests)
+    describer = _Describer(lease, batch, settings, stored_digests(store, name, known))
     made = describer.outcomes()
-    kept = on_newest(store, name, lambda found: stored_outcomes(store, found, describer.same))
+    kept = stored_outcomes(store, name, describer.same)
     segment, tally = Segment.of(made + kept, batch.recipe), _tally(batch.files, made, len(kept))
 
     def finish(transaction: Transaction, job: JobRecord) -> None:
