@@ -75,7 +75,7 @@ def set_fields(
     """Set fields of one image."""
     pairs = [notation.pair(text, "FIELD=VALUE") for text in fields]
     with place.collection(name) as collection:
-        if not any(image.key == key for image in islice(collection.images(key), 1)):
+        if key not in collection.keys(key):
             raise NotFound(f"{name!r} has no image with the key {key!r}")
         values: dict[str, Any] = {f: notation.number_or_text(v) if v else None for f, v in pairs}
         collection.set_metadata({key: values})

@@ -25,7 +25,7 @@ def upload(
 
     from emdex.settings import read_settings
     from emdex.sources import normalise, open_source
-    from emdex.sources.location import S3_SCHEME
+    from emdex.sources.location import S3_SCHEME, bucket_and_prefix
     from emdex.sources.s3_client import client
 
     settings, target = read_settings(), normalise(target)
@@ -33,7 +33,7 @@ def upload(
         raise InvalidRequest("upload copies a folder to s3://bucket/prefix")
     if not settings.s3_endpoint:
         raise InvalidRequest("set EMDEX_S3_ENDPOINT: the env file that `emdex up` names has it")
-    bucket, _, prefix = f"{target.removeprefix(S3_SCHEME)}/".partition("/")
+    bucket, prefix = bucket_and_prefix(target)
     source = open_source(str(folder), settings)
     keys = [key for key, token in source.list() if token]
     there = set() if replace else {key for key, _ in open_source(target, settings).list()}

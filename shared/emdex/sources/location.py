@@ -35,6 +35,12 @@ def normalise(location: str | os.PathLike[str]) -> str:
     return f"{S3_SCHEME}{bucket}/{prefix.strip('/')}".rstrip("/")
 
 
+def bucket_and_prefix(location: str) -> tuple[str, str]:
+    """Of a normalised S3 location. The prefix is empty or ends in a slash."""
+    bucket, _, prefix = f"{location.removeprefix(S3_SCHEME)}/".partition("/")
+    return bucket, prefix
+
+
 def is_allowed(location: str, allowed: Sequence[str]) -> bool:
     """Whether `location` is one of `allowed` or lies below one, once links are followed."""
     wanted = _steps(location)

@@ -13,7 +13,7 @@ from emdex.errors import BadSource, NotFound, Unavailable, Withheld
 from emdex.images.formats import HEAD_BYTES, identify
 from emdex.settings import Settings
 from emdex.sources.keys import is_clutter, steps
-from emdex.sources.location import S3_SCHEME
+from emdex.sources.location import bucket_and_prefix
 from emdex.sources.s3_client import client
 
 _REFUSALS = {
@@ -30,7 +30,7 @@ _PASSING = {"RequestTimeout", "SlowDown", "TooManyRequests"}
 class S3Source:
     def __init__(self, location: str, settings: Settings) -> None:
         self._location = location
-        self._bucket, _, self._prefix = f"{location.removeprefix(S3_SCHEME)}/".partition("/")
+        self._bucket, self._prefix = bucket_and_prefix(location)
         self._client = client(settings)
 
     def check(self) -> None:
