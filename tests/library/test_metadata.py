@@ -1,5 +1,6 @@
 """Metadata, filters and grouping, in both deployments."""
 
+import copy
 import pickle
 from datetime import date
 from pathlib import Path
@@ -57,6 +58,7 @@ def test_paths_and_dates_count_as_their_text_and_hits_pickle(indexed):
     hits = indexed.search(Part(key=key), where={"day": {"min": date(2025, 12, 31)}})
     assert [(hit.key, hit.metadata["day"]) for hit in hits] == [("dots/0.png", "2026-01-02")]
     assert pickle.loads(pickle.dumps(hits)) == hits
+    assert (copy.copy(hits), copy.copy(hits).version) == (hits, hits.version)
     assert indexed.index([key]).wait().unchanged == 1
 
 

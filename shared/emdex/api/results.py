@@ -43,6 +43,9 @@ class Hits(list[Hit]):
         """Pickled as a plain list, since a collection's connections stay in their process."""
         return list, (list(self),)
 
+    def __copy__(self) -> Hits:
+        return self[:]
+
     @overload
     def __getitem__(self, at: SupportsIndex) -> Hit: ...
     @overload
