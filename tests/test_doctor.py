@@ -109,7 +109,7 @@ def test_it_checks_redis_workers_and_allowed_sources(own_redis, bucket):
             "redis eviction": "warning",
         }
 
-        client.set("ballast", bytes(20 << 20))
+        client.setrange("ballast", 20 << 20, "x")  # a large SET also fills buffers, for a moment
         nearly_full = int(client.info("memory")["used_memory"] * 1.1)
         client.config_set("maxmemory", nearly_full, "maxmemory-policy", "allkeys-lru")
         client.config_set("appendonly", "no")

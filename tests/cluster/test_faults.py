@@ -140,7 +140,7 @@ def test_a_query_job_outlives_its_worker(frail, collection):
 def test_a_nearly_full_redis_fails_the_job_and_goes_on_answering(frail, collection, store):
     first = [key for key, _ in frail.expected["texture"][:20]]
     collection.index(first).wait()
-    store.client.set("ballast", bytes(30 << 20))
+    store.client.setrange("ballast", 30 << 20, "x")  # a large SET also fills buffers, for a moment
     store.client.config_set("maxmemory", int(store.client.info("memory")["used_memory"] * 1.22))
     try:
         job = collection.index().wait(60)
