@@ -8,7 +8,8 @@ import pytest
 
 import emdex
 from emdex.stores.format import FORMAT_VERSION
-from tests.pictures import texture
+from tests.answers import answers, fresh_answers
+from tests.pictures import sample_files, texture, write_files
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -41,3 +42,39 @@ def test_a_store_opens(kept):
 
 def test_an_archive_imports(kept, library):
     check(library.import_collection(kept / "rugs.emdex", source=kept), kept)
+
+
+def check_every_method(collection, kept):
+    info = collection.info()
+    assert (info.images, info.schedule.cron, info.settings.reduction) == (8, "30 0 3 * * *", 1)
+    assert collection.verify() == []
+    metadata = {image.key: image.metadata for image in collection.images()}
+    assert metadata["dots/0.png"] == {"kind": "spotted", "n": "0", "lot": 3}
+    for method, expected in json.loads((kept / "wide/answers.json").read_text()).items():
+        hits = collection.search(emdex.Part(key="dots/0.png"), method=method)
+        assert {hit.key: hit.distance for hit in hits} == pytest.approx(expected, abs=1e-6)
+        (hit,) = collection.search(emdex.Part(texture("dots")), method=method, k=1)
+        # These were described in float32, and a processor with bfloat16 rounds differently.
+        rounding = 0.15 if method == "learned" else 0.02
+        assert (hit.key, hit.distance) == ("dots/0.png", pytest.approx(0, abs=rounding))
+
+
+def test_every_method_answers_from_a_store_and_an_archive(kept, tmp_path):
+    with emdex.open(kept / "wide") as library:
+        check_every_method(library.collection("stone"), kept)
+        copy = library.import_collection(kept / "wide/stone.emdex", name="copy", source=kept)
+        check_every_method(copy, kept)
+
+
+@pytest.mark.parametrize("name", ["stopped", "paused"])
+def test_a_rebuild_that_was_cancelled_or_paused_goes_on(kept, tmp_path, name):
+    source = write_files(tmp_path / "stone", sample_files(2))
+    with emdex.open(kept / "wide") as library:
+        assert next(library.jobs("paused")).cancel().done  # its batches name the old folder
+        collection = library.collection(name).update(source=source)
+        assert (len(collection), collection.info().needs_rebuild) == (8, True)
+        job = collection.index().wait(60)
+        assert (job.state, job.unchanged + job.updated) == ("succeeded", 8)
+        assert job.unchanged >= 2
+        assert answers(collection) == fresh_answers(tmp_path / "fresh", source, longest_side=64)
+        assert collection.search(emdex.Part(key="dots/0.png"), k=1)[0].metadata == {"lot": 3}
