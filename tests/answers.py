@@ -32,7 +32,7 @@ def fresh_answers(folder, source, **options):
 
 def counts(job):
     assert (job.state, job.error) == ("succeeded", None)
-    names = ("added", "updated", "removed", "unchanged", "skipped", "failed")
+    names = ("added", "updated", "moved", "removed", "unchanged", "skipped", "failed")
     return {name: getattr(job, name) for name in names if getattr(job, name)}
 
 

@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     )
     redis_sentinel_password: SecretStr | None = Field(None, description="Password of the Sentinels")
     s3_endpoint: str | None = Field(None, description="URL of the S3 server; Amazon's if unset")
-    s3_region: str = Field("us-east-1", description="Region of the buckets")
+    s3_region: str | None = Field(None, description="Region of the buckets")
     s3_ca_file: Path | None = Field(None, description="Private CA of the S3 server, as PEM")
     s3_credentials: Names = Field(["env"], description="S3 credential providers, tried in order")
     sources: Names = Field([], description="Folders and `s3://` prefixes open to HTTP callers")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from emdex.schema.jobs import JobInfo
 
 JobId = Annotated[str, Argument(metavar="JOB", help="The job's id.")]
-_COUNTS = ("added", "updated", "removed", "unchanged", "skipped", "failed")
+_COUNTS = ("added", "updated", "moved", "removed", "unchanged", "skipped", "failed")
 _FAILURES_SHOWN = 20
 
 

@@ -12,7 +12,7 @@ from emdex import operations as op
 from emdex.api.results import Hits
 from emdex.errors import Busy, EmdexError, StillRunning, Unavailable, error_from
 from emdex.limits import MAX_PAGE
-from emdex.schema.jobs import ENDED, Failure, JobInfo, JobItems, OfJob
+from emdex.schema.jobs import COUNTS, ENDED, Failure, JobInfo, JobItems, OfJob
 
 if TYPE_CHECKING:
     from emdex.api.library import Library
@@ -37,8 +37,8 @@ class Job:
         return [*super().__dir__(), *JobInfo.model_fields]
 
     def __repr__(self) -> str:
-        counts = ("added", "updated", "removed", "unchanged", "skipped", "failed", "error")
-        shown = "".join(f" {name}={v!r}" for name in counts if (v := getattr(self.info, name)))
+        names = (*COUNTS, "error")
+        shown = "".join(f" {name}={v!r}" for name in names if (v := getattr(self.info, name)))
         return f"<{self.info.kind} job {self.info.id} {self.info.state}{shown}>"
 
     def refresh(self) -> Self:

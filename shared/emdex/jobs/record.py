@@ -12,7 +12,7 @@ from emdex.stores.transaction import Transaction, read_record, read_records
 
 JOBS = "job/"
 ACTIVE = "active/"  # the claims of jobs whose turn it is
-COUNTS = ("done", "added", "updated", "removed", "unchanged", "skipped", "failed")
+COUNTS = ("done", "added", "updated", "moved", "removed", "unchanged", "skipped", "failed")
 _PAGE = 500
 
 
@@ -20,6 +20,7 @@ class Tally(Record):
     done: int = 0
     added: int = 0
     updated: int = 0
+    moved: int = 0
     removed: int = 0
     unchanged: int = 0
     skipped: int = 0

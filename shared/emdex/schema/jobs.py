@@ -13,6 +13,7 @@ JobId = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 JobKind = Literal["index", "query"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ENDED: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled"})
+COUNTS = ("added", "updated", "moved", "removed", "unchanged", "skipped", "failed")
 
 
 class SubmitIndex(OfCollection):
@@ -61,6 +62,8 @@ class JobInfo(Reply):
     seconds_left: float | None
     added: int
     updated: int
+    moved: int = 0
+    """Files found under a new key with the bytes of one that has gone."""
     removed: int
     unchanged: int
     skipped: int

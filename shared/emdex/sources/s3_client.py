@@ -31,7 +31,7 @@ def client(settings: Settings) -> Minio:
     environment = (os.getpid(), *map(os.getenv, _VARIABLES))
     return _client(
         settings.s3_endpoint or AMAZON,
-        settings.s3_region,
+        settings.s3_region or "us-east-1",
         settings.s3_ca_file,
         tuple(settings.s3_credentials),
         environment,

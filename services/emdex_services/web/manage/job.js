@@ -13,7 +13,7 @@ const STATES = {
   failed: "Failed",
   cancelled: "Cancelled",
 };
-const COUNTS = ["added", "updated", "removed", "unchanged", "skipped", "failed"];
+const COUNTS = ["added", "updated", "moved", "removed", "unchanged", "skipped", "failed"];
 const FAILURES_A_PAGE = 50;
 
 export const isOver = ({ state }) => state !== "queued" && state !== "running";
