@@ -15,3 +15,5 @@ MAX_TEXT = 4_096  # characters in a key, a source or a metadata value
 MAX_CHOICES = 10_000  # values in a "one of" filter
 MAX_WAITING_JOBS = 100  # index jobs of one collection, and query jobs in all
 JOB_RETENTION_DAYS = 7
+RESULTS_SAFE_HOURS = 24  # after this, a query job's results may give way to those of newer jobs
+RESULT_PAGE_BYTES = 1 << 20  # results are stored, and read, in pieces that end once past this

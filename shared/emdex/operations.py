@@ -117,7 +117,7 @@ JOB_FAILURES = Operation(
     "GET /jobs/{job}/failures", j.JobItems, j.FailurePage, "List an index job's failed files"
 )
 JOB_RESULTS = Operation(
-    "GET /jobs/{job}/results", j.JobItems, j.ResultPage, "List a query job's results"
+    "GET /jobs/{job}/results", j.ListResults, j.ResultPage, "List a query job's results"
 )
 
 OPERATIONS: dict[str, Operation[Any, Any]] = {

@@ -122,7 +122,7 @@ def wait(job_id: JobId, place: Place, as_json: Json = False) -> None:
 @app.command()
 @grouped
 def cancel(job_id: JobId, place: Place, as_json: Json = False) -> None:
-    """Stop a job. What it has indexed stays."""
+    """Stop a job. What it has indexed stays; the results of searches are freed."""
     with place.open() as library:
         job = library.job(job_id).cancel()
         if as_json:
@@ -130,6 +130,8 @@ def cancel(job_id: JobId, place: Place, as_json: Json = False) -> None:
         else:
             state = "is cancelled" if job.state == "cancelled" else f"had already {job.state}"
             print_line(f"Job {job_id} {state}: {_counts(job.info)}")
+            if job.info.kind == "query":
+                say("Its results are freed.")
 
 
 @app.command()

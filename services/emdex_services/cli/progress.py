@@ -72,7 +72,7 @@ def _interrupted(job: "Job", place: Place, own: bool) -> str:
     if job.info.state != "cancelled":
         return f"{name} had already {job.info.state}."
     if job.info.kind == "query":
-        return f"{name} is cancelled. Results so far: {place.command('jobs', 'results', job.id)}"
+        return f"{name} is cancelled, and its results are dropped."
     return (
         f"{name} is cancelled. What it has indexed stays, and the same command goes on from there."
     )

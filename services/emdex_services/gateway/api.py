@@ -15,12 +15,13 @@ from emdex.errors import InvalidRequest
 from emdex.operations import Operation
 from emdex.schema.base import OfCollection, Reply
 from emdex.schema.collections import CollectionInfo, ImportCollection, Thumbnail
-from emdex.schema.jobs import JobInfo
+from emdex.schema.jobs import JobInfo, ListResults
 from emdex_services.gateway import bodies
 from emdex_services.gateway.access import check_source, needs
 from emdex_services.gateway.admission import NEED_A_WORKER, Admission
 from emdex_services.gateway.forms import TAKE_FORMS, form_fields
 from emdex_services.gateway.replies import as_json, as_picture
+from emdex_services.gateway.results import as_whole_page
 
 ARCHIVE_TYPE = "application/x-tar"
 
@@ -64,6 +65,8 @@ def _view(
             wanted = operation.request.checked(**fields, **in_path)
             if source := getattr(wanted, "source", None):
                 check_source(source, engine.settings)
+            if isinstance(wanted, ListResults) and not wanted.short:
+                return as_whole_page(wanted, partial(engine.call, operation))
             return _respond(engine.call(operation, wanted), operation.status)
 
     return view

@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator
-from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
 from emdex import operations as op
 from emdex.api.results import Hits
 from emdex.errors import Busy, EmdexError, StillRunning, Unavailable, error_from
 from emdex.limits import MAX_PAGE
-from emdex.schema.jobs import COUNTS, ENDED, Failure, JobInfo, JobItems, OfJob
+from emdex.schema.jobs import COUNTS, ENDED, Failure, JobInfo, JobItems, ListResults, OfJob
 
 if TYPE_CHECKING:
     from emdex.api.library import Library
 
 _OUTAGE_SECONDS = 600  # how long `wait` goes on without an answer
-_RESULTS_PAGE = 50
 
 
 class Job:
@@ -46,7 +44,10 @@ class Job:
         return self
 
     def cancel(self) -> Self:
-        """What an index job has committed stays, and the next run goes on from there."""
+        """What an index job has committed stays, and the next run goes on from there.
+
+        A query job's results are freed, even if it has already ended.
+        """
         self.info = self._library.backend.call(op.CANCEL_JOB, OfJob(job=self.info.id))
         return self
 
@@ -89,13 +90,15 @@ class Job:
         from emdex.api.collection import Collection
 
         collection = Collection(self._library, self.info.collection)
-        for offset in count(0, _RESULTS_PAGE):
-            request = JobItems(job=self.info.id, offset=offset, limit=_RESULTS_PAGE)
-            page = self._library.backend.call(op.JOB_RESULTS, request).results
-            for result in page:
+        offset = 0
+        while True:
+            request = ListResults(job=self.info.id, offset=offset, limit=MAX_PAGE, short=True)
+            page = self._library.backend.call(op.JOB_RESULTS, request)
+            for result in page.results:
                 if result.error:
                     yield error_from(result.error.code, result.error.message)
                 else:
                     yield Hits(collection, result.hits, result.version or 0)
-            if len(page) < _RESULTS_PAGE:
+            offset += len(page.results)
+            if offset >= page.total:
                 return

@@ -1,22 +1,35 @@
 """Submitting, following and cancelling jobs."""
 
+import math
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from emdex.engine.caller import UNLIMITED, Caller
 from emdex.engine.deployment import Deployment
-from emdex.errors import InvalidRequest
+from emdex.errors import Conflict, Corrupt, Forbidden, InvalidRequest
+from emdex.executors.base import Executor
 from emdex.index.collection import CollectionRecord, record_name
 from emdex.jobs import lifecycle, searches
 from emdex.jobs.lease import LEASE_SECONDS
-from emdex.jobs.record import ACTIVE, COUNTS, JOBS, JobRecord, read_items, read_job
+from emdex.jobs.record import ACTIVE, COUNTS, JobRecord, all_jobs, read_items, read_job, unknown_job
 from emdex.jobs.work import Pending
+from emdex.limits import RESULT_PAGE_BYTES
 from emdex.schema import jobs as schema
 from emdex.schema.jobs import JobInfo, JobKind
 from emdex.sources.keys import steps
-from emdex.stores.transaction import read_record, read_records, transact
+from emdex.stores.transaction import read_record, transact
 
 _QUIET_SECONDS = 3.0
 _WARM_FILES = 16  # the first few also pay for loading kernels or a model
+# When each executor was last woken. It works from then until no job of that kind is left.
+_woken: WeakKeyDictionary[Executor, dict[JobKind, float]] = WeakKeyDictionary()
+
+
+def _wake(deployment: Deployment, kind: JobKind) -> None:
+    _woken.setdefault(deployment.executor, {})[kind] = deployment.store.now()
+    deployment.executor.wake(kind)
 
 
 def _moment(seconds: float | None) -> datetime | None:
@@ -30,6 +43,13 @@ def _is_quiet(deployment: Deployment, job: JobRecord, seconds: float) -> bool:
     return deployment.store.now() - max(job.created, job.published) > seconds
 
 
+def _is_paused(deployment: Deployment, job: JobRecord) -> bool:
+    """Leases tell only of other processes: none is held while a worker starts, or between two."""
+    if _woken.get(deployment.executor, {}).get(job.kind, 0) >= job.created:
+        return False
+    return _is_quiet(deployment, job, LEASE_SECONDS) and not Pending.of(deployment.store, job).held
+
+
 def _notice(deployment: Deployment, job: JobRecord) -> str | None:
     if job.over or job.notice:
         return job.notice
@@ -37,7 +57,7 @@ def _notice(deployment: Deployment, job: JobRecord) -> str | None:
         return f"no {job.kind} worker is running: start one with `emdex worker --role {job.kind}`"
     if job.state == "queued" and not deployment.store.read([ACTIVE + job.id])[0]:
         return "waiting for the index job before it"
-    if _is_quiet(deployment, job, LEASE_SECONDS) and not Pending.of(deployment.store, job).held:
+    if _is_paused(deployment, job):
         return "paused, as no process is running it: wait for it, and it goes on"
     return None
 
@@ -68,59 +88,90 @@ def submit_index(deployment: Deployment, request: schema.SubmitIndex) -> JobInfo
             t, request.collection, request.keys, request.allow_removal
         ),
     )
-    deployment.executor.wake("index")
+    _wake(deployment, "index")
     return _info(deployment, job)
 
 
-def submit_searches(deployment: Deployment, request: schema.SubmitSearches) -> JobInfo:
-    job = searches.submit_searches(deployment.store, request.collection, request.searches)
-    deployment.executor.wake("query")
+def submit_searches(
+    deployment: Deployment, request: schema.SubmitSearches, caller: Caller = UNLIMITED
+) -> JobInfo:
+    allowed = deployment.settings.query_jobs_mb << 20
+    job = searches.submit_searches(
+        deployment.store, request.collection, request.searches, caller.owner, allowed
+    )
+    _wake(deployment, "query")
     return _info(deployment, job)
 
 
-def get(deployment: Deployment, request: schema.OfJob) -> JobInfo:
-    job = read_job(deployment.store, request.job)
+def _seen(deployment: Deployment, job_id: str, caller: Caller) -> JobRecord:
+    """A job that the caller may not see does not exist."""
+    job = read_job(deployment.store, job_id)
+    if not caller.sees(job):
+        raise unknown_job(job_id)
+    return job
+
+
+def get(deployment: Deployment, request: schema.OfJob, caller: Caller = UNLIMITED) -> JobInfo:
+    job = _seen(deployment, request.job, caller)
+    info = _info(deployment, job)
     if _is_quiet(deployment, job, _QUIET_SECONDS):  # whoever follows it takes it up
-        deployment.executor.wake(job.kind)
-    return _info(deployment, job)
+        _wake(deployment, job.kind)
+    return info
 
 
-def cancel(deployment: Deployment, request: schema.OfJob) -> JobInfo:
-    job = read_job(deployment.store, request.job)
-    lifecycle.stop(deployment.store, job.id, "cancelled")
+def cancel(deployment: Deployment, request: schema.OfJob, caller: Caller = UNLIMITED) -> JobInfo:
+    job = _seen(deployment, request.job, caller)
+    if job.kind == "query":
+        searches.drop_query_job(deployment.store, job.id, "it was cancelled")
+    elif caller.manages:
+        lifecycle.stop(deployment.store, job.id, "cancelled")
+    else:
+        raise Forbidden("this key may cancel only its own query jobs")
     return _info(deployment, read_job(deployment.store, job.id))
 
 
-def list_jobs(deployment: Deployment, request: schema.ListJobs) -> schema.JobList:
-    store, found = deployment.store, list[JobRecord]()
-    after = JOBS + read_job(store, request.after).id if request.after else ""
+def list_jobs(
+    deployment: Deployment, request: schema.ListJobs, caller: Caller = UNLIMITED
+) -> schema.JobList:
+    store, name = deployment.store, request.collection
+    after = _seen(deployment, request.after, caller).id if request.after else None
     # A namesake that was deleted has a history of its own.
-    name = request.collection
     record = read_record(store, record_name(name), CollectionRecord) if name else None
-    while len(found) < request.limit and (names := store.names(JOBS, after=after, limit=200)):
-        jobs = read_records(store, names, JobRecord).values()
-        found += [
-            job
-            for job in jobs
-            if (job.collection_id == record.id if record else name in (None, job.collection))
-        ]
-        after = names[-1]
-    return schema.JobList(jobs=[_info(deployment, job) for job in found[: request.limit]])
+    found = (
+        job
+        for job in all_jobs(store, after)
+        if (job.collection_id == record.id if record else name in (None, job.collection))
+        and caller.sees(job)
+    )
+    return schema.JobList(jobs=[_info(deployment, job) for job in islice(found, request.limit)])
 
 
-def _items(deployment: Deployment, request: schema.JobItems, kind: JobKind) -> tuple[Any, int]:
-    job = read_job(deployment.store, request.job)
+def _items(
+    deployment: Deployment, request: schema.JobItems, caller: Caller, kind: JobKind, room: float
+) -> tuple[Any, int]:
+    job = _seen(deployment, request.job, caller)
     if job.kind != kind:
         has = "failures, not results" if job.kind == "index" else "results, not failures"
         raise InvalidRequest(f"job {job.id} is of the kind {job.kind}, which has {has}")
-    return read_items(deployment.store, job.id, request.offset, request.limit), job.items
+    items = read_items(deployment.store, job.id, request.offset, request.limit, room)
+    # Asked after reading, so that results which were freed meanwhile do not pass for all.
+    if reason := read_job(deployment.store, job.id).freed:
+        raise Conflict(f"the results of job {job.id} are no longer kept: {reason}")
+    if not items and request.offset < job.items:
+        raise Corrupt(f"what job {job.id} found is missing from the store: run it again")
+    return items, job.items
 
 
-def failures(deployment: Deployment, request: schema.JobItems) -> schema.FailurePage:
-    items, total = _items(deployment, request, "index")
+def failures(
+    deployment: Deployment, request: schema.JobItems, caller: Caller = UNLIMITED
+) -> schema.FailurePage:
+    items, total = _items(deployment, request, caller, "index", math.inf)
     return schema.FailurePage(failures=items, total=total)
 
 
-def results(deployment: Deployment, request: schema.JobItems) -> schema.ResultPage:
-    items, total = _items(deployment, request, "query")
+def results(
+    deployment: Deployment, request: schema.ListResults, caller: Caller = UNLIMITED
+) -> schema.ResultPage:
+    """Always a short page. The gateway sends a whole one as a run of these."""
+    items, total = _items(deployment, request, caller, "query", RESULT_PAGE_BYTES)
     return schema.ResultPage(results=items, total=total)

@@ -1,7 +1,8 @@
 """A job's record, and the names of what belongs to it."""
 
+import math
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from emdex.errors import NotFound
@@ -45,6 +46,9 @@ class JobRecord(Tally):
     total: int | None = None
     batches: int = 0  # not yet published
     items: int = 0  # failures or results
+    owner: str | None = None  # of a query job; None if its caller may do everything
+    allowance: int | None = None  # the bytes that all query jobs of that owner may hold
+    freed: str | None = None  # why its results are gone
 
     @property
     def over(self) -> bool:
@@ -76,11 +80,23 @@ def items_path(job_id: str) -> str:
     return f"items/{job_id}/"
 
 
+def unknown_job(job_id: str) -> NotFound:
+    return NotFound(f"there is no job {job_id!r}")
+
+
 def read_job(store: Store, job_id: str) -> JobRecord:
     job = read_record(store, JOBS + job_id, JobRecord) if job_id.isascii() else None
     if job is None:
-        raise NotFound(f"there is no job {job_id!r}")
+        raise unknown_job(job_id)
     return job
+
+
+def all_jobs(store: Store, after: str | None = None) -> Iterator[JobRecord]:
+    """Newest first, from the one that follows the id `after`."""
+    last = JOBS + after if after else ""
+    while names := store.names(JOBS, after=last, limit=200):
+        yield from read_records(store, names, JobRecord).values()
+        last = names[-1]
 
 
 def active_jobs(store: Store, kind: JobKind) -> list[JobRecord]:
@@ -102,10 +118,16 @@ def save_job(
     return job
 
 
-def read_items(store: Store, job_id: str, offset: int, limit: int) -> list[dict[str, Any]]:
+def read_items(
+    store: Store, job_id: str, offset: int, limit: int, room: float = math.inf
+) -> list[dict[str, Any]]:
+    """Up to `limit` of them, but no further stored page once `room` bytes have been read."""
     path = items_path(job_id)
     found: list[dict[str, Any]] = []
     for name in store.names(path, after=f"{path}{min(offset, 10**12 - 1):012}", limit=limit):
-        if len(found) < limit and (page := read_record(store, name, Items)):
-            found += page.items[offset + len(found) - int(name.removeprefix(path)) :]
+        if len(found) >= limit or room <= 0 or not (value := store.read([name])[0]):
+            break
+        room -= len(value)
+        page = Items.from_bytes(value, name)
+        found += page.items[offset + len(found) - int(name.removeprefix(path)) :]
     return found[:limit]

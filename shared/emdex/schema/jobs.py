@@ -35,6 +35,11 @@ class JobItems(OfJob, Paged):
     pass
 
 
+class ListResults(JobItems):
+    short: bool = False
+    """Let the page end early, once it has passed 1 MB. Go on from `offset` plus its length."""
+
+
 class ListJobs(Request):
     collection: Name | None = None
     after: JobId | None = None
