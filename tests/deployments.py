@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import emdex
+from emdex.client import Client
 from emdex.errors import Unavailable
 from emdex_services.process import Process, free_port
 from emdex_services.servers import RedisServer
@@ -94,6 +95,19 @@ class Cluster:
 
     def __exit__(self, *_):
         self._stack.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_tokens(tmp_path_factory):
+    """Gateways that tests kill leave their token files here, and not in the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+def token_of(url):
+    """Of a gateway without a key, for a caller that is not emdex's own client."""
+    return Client(url, None).local_gateway().token
 
 
 @pytest.fixture(scope="session")

@@ -21,6 +21,7 @@ from minio import Minio
 from emdex.api.library import open as open_library
 from emdex.errors import Conflict, Corrupt, InvalidRequest, Unavailable
 from emdex.settings import read_settings
+from emdex_services.gateway.access import token_for
 from emdex_services.process import LOOPBACK, Process, free_port
 from emdex_services.servers import MinioServer, RedisServer
 
@@ -58,6 +59,7 @@ class LocalCluster:
         self.env_file, self.logs = self.folder / "env", self.folder / "logs"
         self.port = port or free_port()
         self.url = f"http://{LOOPBACK}:{self.port}"
+        self.token: str | None = None
         self.settings: dict[str, str] = {}
         self.redis: RedisServer | None = None
         self.minio: MinioServer | None = None
@@ -111,11 +113,14 @@ class LocalCluster:
         for role, count in self._workers.items():
             share = -(-given.usable_cores // max(count, 1))
             for number in range(1, count + 1):
-                self._serve(f"{role} worker {number}", "worker", "--role", role, cores=share)
+                self._serve(
+                    f"{role} worker {number}", "worker", "--role", role, EMDEX_CORES=str(share)
+                )
         self._serve("scheduler", "scheduler")
-        self._serve("gateway", "serve", "--port", str(self.port))
-        keys = [*given.api_key, *given.search_keys]
-        self._await_workers(keys[0].get_secret_value() if keys else None)
+        # Made here, so that the printed address outlasts a restart of the gateway.
+        self.token = token_for(given)
+        self._serve("gateway", "serve", "--port", str(self.port), EMDEX_TOKEN=self.token or "")
+        self._await_workers(given.keys[0].get_secret_value() if given.keys else None)
 
     def _kept(self) -> dict[str, Any]:
         """Passwords and ports from the last run, so that clients need no new ones."""
@@ -160,9 +165,9 @@ class LocalCluster:
         if not client.bucket_exists(BUCKET):
             client.make_bucket(BUCKET)
 
-    def _serve(self, name: str, *arguments: str, cores: int | None = None) -> None:
+    def _serve(self, name: str, *arguments: str, **settings: str) -> None:
         command = [sys.executable, "-P", "-m", "emdex_services", *arguments]
-        env = {**os.environ, **self.settings, **({"EMDEX_CORES": str(cores)} if cores else {})}
+        env = {**os.environ, **self.settings, **settings}
         log = self.logs / f"{name.replace(' ', '-')}.log"
         self._launch(Process(name, command, log, env), self._services)
 

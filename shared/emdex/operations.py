@@ -112,7 +112,9 @@ SUBMIT_SEARCHES = Operation(
 )
 LIST_JOBS = Operation("GET /jobs", j.ListJobs, j.JobList, "List jobs")
 GET_JOB = Operation("GET /jobs/{job}", j.OfJob, j.JobInfo, "Follow a job")
-CANCEL_JOB = Operation("POST /jobs/{job}/cancel", j.OfJob, j.JobInfo, "Cancel a job", "manage")
+CANCEL_JOB = Operation(
+    "POST /jobs/{job}/cancel", j.OfJob, j.JobInfo, "Cancel a job, and free its results"
+)
 JOB_FAILURES = Operation(
     "GET /jobs/{job}/failures", j.JobItems, j.FailurePage, "List an index job's failed files"
 )

@@ -4,6 +4,7 @@ python -m tests.benchmarks.page [search] [browse]
 """
 
 import io
+import json
 import sys
 import time
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from PIL import Image
 
 from tests.benchmarks import crops, stock
 from tests.benchmarks.quality import print_table
+from tests.deployments import token_of
 from tests.web.browsing import choose, chromium, drag, link, serving
 
 SEARCHED, BROWSED = 10_000, 100_000
@@ -63,7 +65,11 @@ def opened(size):
     with stock.opened() as library:
         name = stock.collection(library, size).name
     with serving(stock.INDEX, stock.BUILD / "serve.log") as url, chromium() as browser:
-        yield url, name, browser.new_page(viewport=VIEWPORT)
+        page = browser.new_page(viewport=VIEWPORT)
+        page.add_init_script(
+            f"if (location.host) sessionStorage['emdex.key'] = {json.dumps(token_of(url))}"
+        )
+        yield url, name, page
 
 
 def photo(number, longest_side):

@@ -100,6 +100,13 @@ def test_zebras_from_minio_on_one_worker_and_on_three(run, monkeypatch, tmp_path
         first.until("Redis stopped")
         wait_until(lambda: run(search, query).code == 0)
         assert run(search, query).json == expected
+        token = run("token").out.strip()
+        assert f"{settings['EMDEX_URL']}/?token={token}" in welcome
+        started = psutil.Process(first.process.pid).children()
+        next(child for child in started if "serve" in child.cmdline()).kill()
+        first.until("gateway stopped")
+        wait_until(lambda: run(search, query).code == 0)
+        assert run("token").out.strip() == token
         assert first.end(signal.SIGINT) == 0
 
     given = {

@@ -8,7 +8,7 @@ import emdex
 from emdex.engine.engine import Engine
 from emdex.settings import Settings
 from emdex_services.gateway.app import create_app
-from tests.gateway.serving import KEY, SEARCH_KEY, Gateway, environment
+from tests.gateway.serving import KEY, SEARCH_KEY, TOKEN, Gateway, environment
 from tests.pictures import sample_files, write_files
 
 
@@ -53,7 +53,9 @@ def make_client(tmp_path, indexed_folder, pictures, minio_server):
 
 @pytest.fixture
 def client(make_client):
-    return make_client()
+    client = make_client(token=TOKEN)
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {TOKEN}"
+    return client
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from emdex_services.process import Process, free_port
 from tests.deployments import EMDEX
 
 KEY, OLD_KEY, SEARCH_KEY = "manage-4f1c9a", "manage-old-77b2", "search-0d3e51"
+TOKEN = "token-5be07d"
 
 
 def environment(minio, **settings):
@@ -19,8 +20,8 @@ def environment(minio, **settings):
 
 
 class Gateway(Process):
-    def __init__(self, folder, env, ready_at="/readyz"):
-        self.port = free_port()
+    def __init__(self, folder, env, ready_at="/readyz", port=None):
+        self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         command = [*EMDEX, "serve", "--port", str(self.port)]
         env = env | {"EMDEX_DATA": str(folder / "data")}

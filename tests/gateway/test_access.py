@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from emdex import operations as op
-from tests.gateway.serving import KEY, OLD_KEY, SEARCH_KEY
+from tests.gateway.serving import KEY, OLD_KEY, SEARCH_KEY, TOKEN
 
 OPEN = {"healthz", "readyz", "page", "docs", "swagger"}
 VIEW = {name for name, operation in op.OPERATIONS.items() if operation.access == "view"}
@@ -90,6 +90,16 @@ def test_without_a_key_only_its_own_page_may_call(make_client, headers, status):
     assert client.get("/api/v1/collections", headers=headers).status_code == status
 
 
+def test_a_token_guards_every_route_and_leaves_the_host_checks(make_client):
+    client = make_client(token=TOKEN)
+    guarded = set(client.application.view_functions) - OPEN
+    assert refused(client, 401, {}) == refused(client, 401, bearer(KEY)) == guarded
+    assert refused(client, 401, bearer(TOKEN)) == refused(client, 403, bearer(TOKEN)) == set()
+    assert refused(client, 403, bearer(TOKEN) | {"Host": "other.example"}) == guarded
+    assert refused(make_client(), 401, bearer(TOKEN)) == guarded
+    assert refused(make_client(token=TOKEN, search_keys=SEARCH_KEY), 401, bearer(TOKEN)) == guarded
+
+
 def test_probes_pass_under_any_host(client):
     for path in ("/healthz", "/readyz"):
         assert client.get(path, headers={"Host": "10.1.2.3:8000"}).status_code == 200
@@ -100,7 +110,8 @@ def test_a_source_outside_the_list_is_refused_alike_whether_it_exists(make_clien
     allowed.mkdir()
     private.mkdir()
     (allowed / "link").symlink_to(private)
-    client = make_client(sources=[str(allowed)])
+    client = make_client(sources=[str(allowed)], token=TOKEN)
+    client.environ_base["HTTP_X_API_KEY"] = TOKEN
     archive = client.get("/api/v1/collections/stock/export").data
 
     answers = [client.post("/api/v1/imports?name=new", data=archive)]

@@ -19,6 +19,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     sources = str(tmp_path_factory.getbasetemp())
     keys = {"EMDEX_API_KEY": Site.key, "EMDEX_SEARCH_KEYS": Site.search_key}
+    keys["EMDEX_COLLECTION_KEYS"] = f"{Site.limited_key}:manage:cloth"
     with (
         serving(folder / "data", folder / "log", EMDEX_SOURCES=sources, **keys) as url,
         emdex.open(url, api_key=Site.key) as library,

@@ -38,6 +38,7 @@ class Site:
     cloth: emdex.Collection
     key = "may-manage"
     search_key = "may-search"
+    limited_key = "may-manage-cloth"
 
     def open(self, page, **params):
         page.goto(link(self.url, **{"collection": "cloth", **params}))

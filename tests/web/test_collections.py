@@ -1,17 +1,18 @@
-"""Looking after collections, on the real cluster and without a key."""
+"""Looking after collections, on the real cluster and with its token."""
 
 import re
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.deployments import token_of
 from tests.pictures import sample_files, write_files
 from tests.web.browsing import link
 
 
 @pytest.fixture
-def page(remote, new_page):
-    return new_page(key=None, timezone_id="Europe/Paris")
+def page(cluster, remote, new_page):
+    return new_page(key=token_of(cluster.url), timezone_id="Europe/Paris")
 
 
 def test_a_collection_is_created_followed_scheduled_and_deleted(cluster, remote, page, tmp_path):

@@ -33,3 +33,11 @@ def test_a_remembered_search_key_looks_but_does_not_manage(site, new_page):
     site.open(tab, view="collections")
     expect(tab.locator(".job")).to_contain_text("29 added")
     expect(tab.locator("main").get_by_role("button")).to_have_count(0)
+
+
+def test_a_key_for_one_collection_indexes_but_does_not_create_or_delete(site, new_page):
+    page = new_page(key=site.limited_key)
+    site.open(page, view="collections")
+    expect(page.get_by_role("button", name="Index now")).to_be_visible()
+    for name in ("New collection", "Delete"):
+        expect(page.get_by_role("button", name=name)).to_have_count(0)

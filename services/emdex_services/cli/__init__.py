@@ -36,7 +36,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, index.index, search.search, search.explain, search.coverage, search.batch),
     *(search.signature, index.schedule, collections.export, collections.import_),
-    *(serve.serve, up.up, upload.upload, serve.worker, serve.scheduler),
+    *(serve.serve, serve.token, up.up, upload.upload, serve.worker, serve.scheduler),
     *(evaluate.evaluate, doctor.doctor),
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emdex.errors import InvalidRequest, Unavailable
-from emdex_services.cli.options import Data, data_folder
+from emdex.errors import InvalidRequest, NotFound, Unavailable
+from emdex_services.cli.options import Data, data_folder, gateway_url
+from emdex_services.cli.output import print_line
 
 if TYPE_CHECKING:
     from emdex.settings import Settings
+
+_DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 class Role(StrEnum):
@@ -36,11 +39,31 @@ def serve(
     """Serve the HTTP API and the web page.
 
     For a folder it also indexes and fires schedules. With EMDEX_REDIS_URL it is a cluster's
-    gateway.
+    gateway. Without a key it makes a token, and prints an address that has it.
     """
     from emdex_services.gateway.server import run_gateway
 
     run_gateway(data_folder(data), settings_for(data), host, port)
+
+
+def token(
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help=f"The gateway; otherwise EMDEX_URL, or {_DEFAULT_URL}."
+        ),
+    ] = None,
+) -> None:
+    """Print the token of a gateway that you run on this machine without a key."""
+    from emdex.client import Client
+
+    client = Client((gateway_url(None, url) or _DEFAULT_URL).partition("?")[0], None)
+    if (found := client.local_gateway()) is None:
+        raise NotFound(
+            f"you run no gateway with a token at {client.url}: start one with `emdex serve`, "
+            "or name another with --url"
+        )
+    print_line(found.token)
 
 
 def worker(

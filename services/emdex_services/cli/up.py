@@ -25,6 +25,7 @@ def _on_signals(handler: Callable[[int, FrameType | None], object]) -> None:
 
 
 def _welcome(cluster: "LocalCluster", workers: str) -> None:
+    from emdex.tokens import with_token
     from emdex_services.up import BUCKET
 
     assert cluster.redis
@@ -34,7 +35,7 @@ def _welcome(cluster: "LocalCluster", workers: str) -> None:
     key = " (it asks for EMDEX_API_KEY)" if os.environ.get("EMDEX_API_KEY") else ""
     print_fields(
         [
-            ("Web page", f"{cluster.url}{key}"),
+            ("Web page", f"{with_token(cluster.url, cluster.token)}{key}"),
             ("HTTP API", f"{cluster.url}/api/v1, described at /openapi.json"),
             s3,
             ("Redis", f"redis://127.0.0.1:{cluster.redis.port}"),

@@ -1,4 +1,4 @@
-"""Who may call what: keys, and for a gateway without any, the Host and Origin checks."""
+"""Who may call what: keys, and for a gateway without any, its token, Host and Origin."""
 
 import hashlib
 import hmac
@@ -8,25 +8,40 @@ from contextlib import suppress
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
-from flask import Flask, Response, g, request
+from flask import Flask, Response, g, jsonify, request
+from pydantic import SecretStr
 
+from emdex.engine.caller import UNLIMITED, Caller
 from emdex.errors import Forbidden, Unauthorized
 from emdex.operations import API_ROOT
 from emdex.schema.base import Reply
 from emdex.settings import Settings
 from emdex.sources import is_allowed
-from emdex_services.gateway.replies import as_json
+from emdex.tokens import new_token
+from emdex_services.gateway import scope
 
 Level = Literal["view", "manage"]
 View = TypeVar("View", bound=Callable[..., Response])
 
 ACCESS_PATH = "/access"
 KEY_HEADER = "X-API-Key"
+_NO_KEY = "this gateway needs an API key, sent as `Authorization: Bearer KEY`"
+_WRONG_KEY = "the API key is not one of this gateway's"
+_NO_TOKEN = (
+    "this gateway needs the token in the address that it printed, sent as "
+    "`Authorization: Bearer TOKEN`: `emdex token` shows it to the user who started it"
+)
+_WRONG_TOKEN = (
+    "this gateway has no API keys, and that is not its token, which is new at each start: "
+    "`emdex token` shows it to the user who started it, whose programs need give no key"
+)
 
 
 class Access(Reply):
     access: Level
     """`view` may search and look; `manage` may do everything."""
+    collections: list[str] | None = None
+    """Given only if the key is limited to these."""
 
 
 def needs(level: Level | None) -> Callable[[View], View]:
@@ -39,8 +54,11 @@ def needs(level: Level | None) -> Callable[[View], View]:
     return mark
 
 
-def has_keys(settings: Settings) -> bool:
-    return bool(settings.api_key or settings.search_keys)
+def token_for(settings: Settings) -> str | None:
+    """The token to start a gateway with, unless keys or a proxy guard it."""
+    if settings.keys or settings.hosts:
+        return None
+    return settings.token.get_secret_value() if settings.token else new_token()
 
 
 def is_loopback(host: str) -> bool:
@@ -59,25 +77,58 @@ def check_source(source: str, settings: Settings) -> None:
 
 
 def install(app: Flask, settings: Settings) -> None:
-    keys: dict[bytes, Level] = {_digest(k.get_secret_value()): "view" for k in settings.search_keys}
-    keys |= {_digest(key.get_secret_value()): "manage" for key in settings.api_key}
+    callers, keyed = _callers(settings), bool(settings.keys)
     hosts = {_host_name(host) for host in settings.hosts} - {""}
+
+    def identify() -> Caller:
+        # No browser adds a key by itself, so with keys another site's page can do nothing, and
+        # proxies and probes may use any Host.
+        if keyed:
+            return _caller_of_key(callers, _NO_KEY, _WRONG_KEY)
+        _require_local_caller(hosts)
+        if settings.hosts:  # the proxy in front has asked who it is
+            return UNLIMITED
+        return _caller_of_key(callers, _NO_TOKEN, _WRONG_TOKEN)
 
     @app.before_request
     def authorise() -> None:
         view = app.view_functions.get(request.endpoint or "")
         if view is None or (needed := getattr(view, "needs", "manage")) is None:
             return
-        # No browser adds a key by itself, so with keys another site's page can do nothing, and
-        # proxies and probes may use any Host.
-        g.access = _level_of_key(keys) if keys else _level_of_local_caller(hosts)
-        if needed == "manage" and g.access != "manage":
+        g.caller = caller = identify()
+        if needed == "manage" and not caller.manages:
             raise Forbidden("this key may only search and view: use one from EMDEX_API_KEY")
+        scope.check_route(caller, request.endpoint, (request.view_args or {}).get("collection"))
 
     @app.get(API_ROOT + ACCESS_PATH)
     @needs("view")
     def get_access() -> Response:
-        return as_json(Access(access=g.access))
+        names = g.caller.collections
+        level: Level = "manage" if g.caller.manages else "view"
+        reply = Access(access=level, collections=None if names is None else sorted(names))
+        return jsonify(reply.model_dump(exclude_none=True))
+
+
+def _callers(settings: Settings) -> dict[bytes, Caller]:
+    """By the digest of their keys."""
+
+    def digest(key: SecretStr) -> bytes:
+        return _digest(key.get_secret_value())
+
+    def owner(key: SecretStr) -> str:
+        """Stored with query jobs, so it is not the digest that keys are compared by."""
+        return hashlib.sha256(digest(key)).hexdigest()[:16]
+
+    if not settings.keys:
+        return {digest(settings.token): UNLIMITED} if settings.token else {}
+    return {
+        **{digest(key): Caller(False, None, owner(key)) for key in settings.search_keys},
+        **{digest(key): UNLIMITED for key in settings.api_key},
+        **{
+            digest(entry.key): Caller(entry.access == "manage", entry.collections, owner(entry.key))
+            for entry in settings.collection_keys
+        },
+    }
 
 
 def _digest(key: str) -> bytes:
@@ -85,19 +136,19 @@ def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="replace")).digest()
 
 
-def _level_of_key(keys: dict[bytes, Level]) -> Level:
+def _caller_of_key(callers: dict[bytes, Caller], if_absent: str, if_wrong: str) -> Caller:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     key = token.strip() if scheme.lower() == "bearer" else request.headers.get(KEY_HEADER)
     if not key:
-        raise Unauthorized("this gateway needs an API key, sent as `Authorization: Bearer KEY`")
+        raise Unauthorized(if_absent)
     given = _digest(key)
-    levels = [level for known, level in keys.items() if hmac.compare_digest(known, given)]
-    if not levels:
-        raise Unauthorized("the API key is not one of this gateway's")
-    return levels[0]
+    found = [caller for known, caller in callers.items() if hmac.compare_digest(known, given)]
+    if not found:
+        raise Unauthorized(if_wrong)
+    return found[0]
 
 
-def _level_of_local_caller(hosts: Collection[str]) -> Level:
+def _require_local_caller(hosts: Collection[str]) -> None:
     host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
     if not is_loopback(name := _host_name(host)) and name not in hosts:
         raise Forbidden(
@@ -111,7 +162,6 @@ def _level_of_local_caller(hosts: Collection[str]) -> Level:
         foreign = authority != host and _host_name(authority) not in hosts
     if foreign:
         raise Forbidden("another site's page may not use this gateway")
-    return "manage"
 
 
 def _host_name(authority: str) -> str:

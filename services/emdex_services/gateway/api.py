@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from flask import Flask, Response, request, url_for
+from flask import Flask, Response, g, request, url_for
 
 from emdex import operations as op
 from emdex.engine.engine import Engine
@@ -16,7 +16,7 @@ from emdex.operations import Operation
 from emdex.schema.base import OfCollection, Reply
 from emdex.schema.collections import CollectionInfo, ImportCollection, Thumbnail
 from emdex.schema.jobs import JobInfo, ListResults
-from emdex_services.gateway import bodies
+from emdex_services.gateway import bodies, scope
 from emdex_services.gateway.access import check_source, needs
 from emdex_services.gateway.admission import NEED_A_WORKER, Admission
 from emdex_services.gateway.forms import TAKE_FORMS, form_fields
@@ -63,11 +63,13 @@ def _view(
             for name in fields.keys() & in_path:
                 raise InvalidRequest(f"{name} belongs in the path alone")
             wanted = operation.request.checked(**fields, **in_path)
+            scope.check_fields(g.caller, wanted.model_fields_set)
             if source := getattr(wanted, "source", None):
                 check_source(source, engine.settings)
+            call = partial(scope.call, engine, g.caller, operation)
             if isinstance(wanted, ListResults) and not wanted.short:
-                return as_whole_page(wanted, partial(engine.call, operation))
-            return _respond(engine.call(operation, wanted), operation.status)
+                return as_whole_page(wanted, call)
+            return _respond(call(wanted), operation.status)
 
     return view
 

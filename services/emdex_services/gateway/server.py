@@ -6,7 +6,7 @@ import os
 import socket
 import struct
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,14 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 from gunicorn.http.errors import ParseException
 from gunicorn.workers.gthread import ThreadWorker
+from pydantic import SecretStr
 
 from emdex.engine.engine import Engine
 from emdex.errors import InvalidRequest
 from emdex.settings import Settings
+from emdex.tokens import published, with_token
 from emdex_services.engine import open_engine
-from emdex_services.gateway.access import has_keys, is_loopback
+from emdex_services.gateway.access import is_loopback, token_for
 from emdex_services.gateway.app import create_app
 from emdex_services.gateway.failures import BadRequest, Unexpected, error_reply
 from emdex_services.gateway.warming import warm_up
@@ -43,9 +45,15 @@ def run_gateway(folder: Path, settings: Settings, host: str, port: int) -> None:
         listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", STALL_SECONDS, 0))
     open_engine(folder, settings).close()  # a bad folder or setting stops here, in one sentence
     address, port = listener.getsockname()[:2]
-    print(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}", flush=True)
-    log_as_json()
-    _Server(folder, settings, listener.detach()).run()
+    url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+    if token := token_for(settings):
+        settings = settings.model_copy(update={"token": SecretStr(token)})
+    with published(token, address, port) if token else nullcontext():
+        print(f"Serving on {with_token(url, token)}", flush=True)
+        log_as_json()
+        if not token and not settings.keys:
+            log.warning("with EMDEX_HOSTS and no key, every user of this machine may call")
+        _Server(folder, settings, listener.detach()).run()
 
 
 def _listen(host: str, port: int, settings: Settings) -> socket.socket:
@@ -53,7 +61,7 @@ def _listen(host: str, port: int, settings: Settings) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, *_, address = min(found)  # IPv4 first
-        if not is_loopback(str(address[0])) and not has_keys(settings):
+        if not is_loopback(str(address[0])) and not settings.keys:
             raise InvalidRequest(f"others can reach {host}, so set EMDEX_API_KEY to serve on it")
         return socket.create_server(address, family=family, backlog=2048)
     except (socket.gaierror, UnicodeError):

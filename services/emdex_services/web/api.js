@@ -5,6 +5,10 @@ import { askForKey, storedKey } from "./key.js";
 const ROOT = "api/v1/";
 const UNREACHABLE =
   "the server does not answer: check that emdex is running and that you are online";
+const PROXY_ADVICE = {
+  413: "the picture is too large for the proxy in front of it",
+  429: "too many requests, try again shortly",
+};
 
 export const inCollection = (name, rest = "") => `collections/${encodeURIComponent(name)}${rest}`;
 
@@ -43,8 +47,9 @@ async function send(verb, path, options = {}) {
   }
   // A proxy in front of the gateway answers in its own words.
   const { error } = await response.json().catch(() => ({}));
+  const advice = PROXY_ADVICE[response.status] ?? "try again shortly";
   throw new Error(
-    error?.message ?? `the server answered with status ${response.status}: try again shortly`,
+    error?.message ?? `the server answered with status ${response.status}: ${advice}`,
   );
 }
 

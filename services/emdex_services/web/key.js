@@ -4,6 +4,8 @@ import { field, form, modal, submitButton, toggle } from "./controls.js";
 import { h } from "./dom.js";
 
 const NAME = "emdex.key";
+// A header cannot carry other characters, so no key has them.
+const SENDABLE = /^[ -~]+$/;
 let asking = null;
 
 export const storedKey = () => sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
@@ -13,13 +15,24 @@ export function forgetKey() {
   localStorage.removeItem(NAME);
 }
 
+/** Takes the token out of the address that the gateway printed, and keeps it for every tab. */
+export function adoptToken() {
+  const url = new URL(location.href);
+  const token = url.searchParams.get("token");
+  if (token === null) return;
+  url.searchParams.delete("token");
+  history.replaceState(null, "", url);
+  if (!SENDABLE.test(token)) return;
+  forgetKey();
+  localStorage.setItem(NAME, token);
+}
+
 function dialogFor(accepts, done) {
   const input = h("input", { type: "password", required: true, autocomplete: "current-password" });
   const remember = toggle("Remember it on this device");
   const submit = async () => {
     const key = input.value.trim();
-    // A header cannot carry other characters, so no key has them.
-    if (!/^[ -~]+$/.test(key) || !(await accepts(key))) {
+    if (!SENDABLE.test(key) || !(await accepts(key))) {
       input.select();
       throw new Error("that key was not accepted: check it and try again");
     }
@@ -30,6 +43,7 @@ function dialogFor(accepts, done) {
   const dialog = modal("sheet", "Enter the key", [
     h("h2", {}, "Enter the key"),
     h("p", {}, "These collections are private. Whoever runs this server can give you a key."),
+    h("p", {}, "If that is you, open the address that it printed, or enter its token here."),
     form(
       submit,
       field("API key", input),

@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { fill, h, latest } from "./dom.js";
+import { adoptToken } from "./key.js";
 import { manageView } from "./manage/view.js";
 import { showMasthead } from "./masthead.js";
 import { failure, notice } from "./notices.js";
@@ -24,7 +25,7 @@ async function load() {
   searching = null;
   main.ariaBusy = "true";
   try {
-    const [{ collections }, { access }] = await Promise.all([
+    const [{ collections }, key] = await Promise.all([
       call("GET", "collections", { signal }),
       call("GET", "access", { signal }),
     ]);
@@ -45,8 +46,9 @@ async function load() {
       fill(main, searching.element);
       searching.open(params);
     } else {
-      const manages = access === "manage";
-      fill(main, await manageView({ collections, chosen, manages, signal, reload: load }));
+      const manages = key.access === "manage";
+      const creates = manages && !key.collections;
+      fill(main, await manageView({ collections, chosen, manages, creates, signal, reload: load }));
     }
   } catch (error) {
     if (signal.aborted) return;
@@ -55,6 +57,7 @@ async function load() {
   main.ariaBusy = "false";
 }
 
+adoptToken();
 history.scrollRestoration = "manual";
 addEventListener("hashchange", () => {
   const { view, params } = currentRoute();

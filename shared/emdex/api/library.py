@@ -92,7 +92,11 @@ class Library:
 
 
 def open(location: Location, api_key: str | None = None) -> Library:
-    """The library in a folder, which is made if need be, or a client of the gateway at a URL."""
+    """The library in a folder, which is made if need be, or a client of the gateway at a URL.
+
+    A gateway that this user runs on this machine without a key needs no `api_key`: its token is
+    found. From elsewhere, give the address that it printed, which has the token in it.
+    """
     if isinstance(location, str) and "://" in location:
         if not location.lower().startswith(("http://", "https://")):
             raise InvalidRequest("a library is a folder or the http(s) URL of a gateway")

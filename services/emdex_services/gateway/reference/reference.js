@@ -1,5 +1,7 @@
 /* global SwaggerUIBundle */
 
+import { storedKey } from "../static/key.js";
+
 const form = document.querySelector("form");
 
 async function show(key) {
@@ -23,4 +25,4 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   show(form.elements.key.value.trim());
 });
-show();
+show(storedKey());

@@ -46,7 +46,7 @@ function askToDelete({ name }, { signal, reload }) {
 
 /** `changed` gets the collection again as its jobs go on and end. */
 export function collectionPane(collection, context) {
-  const { manages, signal, changed } = context;
+  const { manages, deletes, signal, changed } = context;
   const [strip, list] = [h("div.strip", { "aria-hidden": "true" }), h("dl.particulars")];
   const show = (now) => {
     fill(list, facts(now));
@@ -61,7 +61,7 @@ export function collectionPane(collection, context) {
     "Search it",
   );
   const remove =
-    manages && button("Delete…", () => askToDelete(collection, context), { kind: "quiet" });
+    deletes && button("Delete…", () => askToDelete(collection, context), { kind: "quiet" });
   show(collection);
   return h(
     "article.collection",

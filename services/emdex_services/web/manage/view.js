@@ -10,8 +10,8 @@ import { collectionPane } from "./collection.js";
 import { askToCreate } from "./create.js";
 import { workers } from "./workers.js";
 
-function welcome(manages, create) {
-  if (!manages)
+function welcome(creates, create) {
+  if (!creates)
     return notice(
       "No collections yet",
       "Your key can search but not create one: ask whoever runs this server.",
@@ -28,7 +28,7 @@ function welcome(manages, create) {
   );
 }
 
-export async function manageView({ collections, chosen, manages, signal, reload }) {
+export async function manageView({ collections, chosen, manages, creates, signal, reload }) {
   const status = await call("GET", "status", { signal });
   const create = () => askToCreate(status, signal);
   const sizes = new Map(collections.map(({ name }) => [name, h("small")]));
@@ -41,10 +41,10 @@ export async function manageView({ collections, chosen, manages, signal, reload 
     };
     return h("li", {}, h("a", attributes, h("span", {}, name), showSize(collection)));
   };
-  const add = manages && button("New collection", create, { kind: "quiet", symbol: "plus" });
+  const add = creates && button("New collection", create, { kind: "quiet", symbol: "plus" });
   const pane = chosen
-    ? collectionPane(chosen, { manages, signal, reload, changed: showSize })
-    : welcome(manages, create);
+    ? collectionPane(chosen, { manages, deletes: creates, signal, reload, changed: showSize })
+    : welcome(creates, create);
   return h(
     "div.split.manage",
     {},
