@@ -95,6 +95,16 @@ def own_redis(tmp_path):
         yield server, client
 
 
+@pytest.mark.parametrize(
+    ("rule", "states"),
+    [("-config", ["unchecked", "ok", "warning"]), ("-info", ["unchecked"] * 3)],
+)
+def test_what_redis_does_not_show_is_unchecked(own_redis, rule, states):
+    server, client = own_redis
+    client.execute_command("ACL", "SETUSER", "default", rule)
+    assert [f.state for f in doctor.examine_redis(Settings(redis_url=server.url))] == states
+
+
 def test_it_checks_redis_workers_and_allowed_sources(own_redis, bucket):
     server, client = own_redis
     with Library(open_cluster(Settings(redis_url=server.url, sources=[bucket.url]))) as library:

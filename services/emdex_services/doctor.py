@@ -69,15 +69,19 @@ def examine_redis(settings: Settings) -> list[Finding]:
 def _durability(client: "redis.Redis") -> Finding:
     from redis import ResponseError
 
-    check, state = "redis durability", client.info("persistence")
+    from emdex.stores.redis import reported
+
+    check, state = "redis durability", reported(client, "persistence")
     fix = "set `appendonly yes` and `appendfsync always` in Redis"
-    if not state.get("aof_enabled"):
+    if "aof_enabled" not in state:
+        return Finding(check, "unchecked", "this Redis does not show appendonly", fix)
+    if not state["aof_enabled"]:
         return Finding(check, "fault", "no append-only file: a restart loses recent work", fix)
-    if state["aof_last_write_status"] != "ok":
+    if state.get("aof_last_write_status", "ok") != "ok":
         return Finding(check, "fault", "Redis cannot write its file", "make room on its disk")
     try:
         fsync = client.config_get("appendfsync")["appendfsync"]
-    except ResponseError:
+    except (ResponseError, KeyError):
         return Finding(check, "unchecked", "this Redis does not show appendfsync", fix)
     if fsync != "always":
         detail = f"appendfsync is {fsync}: a power cut loses the last writes"
@@ -86,24 +90,32 @@ def _durability(client: "redis.Redis") -> Finding:
 
 
 def _eviction(client: "redis.Redis") -> Finding:
-    check, policy = "redis eviction", client.info("memory")["maxmemory_policy"]
+    from emdex.stores.redis import reported
+
+    check, policy = "redis eviction", reported(client, "memory").get("maxmemory_policy")
+    fix = "set `maxmemory-policy noeviction` in Redis"
+    if policy is None:
+        return Finding(check, "unchecked", "this Redis does not show its policy", fix)
     if policy == "noeviction":
         return Finding(check, "ok", "nothing is evicted")
     detail = f"the policy is {policy}: a full Redis drops data"
     state: State = "fault" if policy.startswith("allkeys") else "warning"  # signatures never expire
-    return Finding(check, state, detail, "set `maxmemory-policy noeviction` in Redis")
+    return Finding(check, state, detail, fix)
 
 
 def _memory(client: "redis.Redis") -> Finding:
-    from emdex.stores.redis import FULL_AT
+    from emdex.stores.redis import FULL_AT, megabytes, memory_use
 
-    check, memory = "redis memory", client.info("memory")
-    if not memory["maxmemory"]:
-        detail = f"{memory['used_memory_human']} used, with no limit"
+    check, memory = "redis memory", memory_use(client)
+    if memory is None:
+        fix = "watch its memory yourself: indexing stops only when Redis is all but full"
+        return Finding(check, "unchecked", "this Redis does not show maxmemory", fix)
+    used, limit = memory
+    if not limit:
+        detail = f"{megabytes(used)} used, with no limit"
         fix = "set `maxmemory`, so that indexing stops before the system kills Redis"
         return Finding(check, "warning", detail, fix)
-    detail = f"{memory['used_memory_human']} of {memory['maxmemory_human']} used"
-    share = memory["used_memory"] / memory["maxmemory"]
+    detail, share = f"{megabytes(used)} of {megabytes(limit)} used", used / limit
     if share < _NEARLY * FULL_AT:
         return Finding(check, "ok", detail)
     return Finding(

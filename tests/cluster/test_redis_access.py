@@ -1,4 +1,4 @@
-"""Redis with a password over TLS, and behind Sentinel through a failover."""
+"""Redis over TLS, with a restricted user, and behind Sentinel through a failover."""
 
 from contextlib import ExitStack, closing
 
@@ -9,7 +9,8 @@ import trustme
 from emdex import Part
 from emdex.errors import Unavailable
 from emdex.settings import Settings
-from emdex.stores.redis import RedisStore
+from emdex.stores.redis import SPARE_BYTES, RedisStore
+from emdex_services.doctor import examine_redis
 from emdex_services.process import Process, free_port
 from emdex_services.servers import RedisServer, program
 from emdex_workers.connection import connect
@@ -51,6 +52,30 @@ def test_tls_with_a_private_certificate(tmp_path, minio_server):
     logs = "".join(path.read_text() for path in tmp_path.glob("*.log"))
     assert PASSWORD not in logs
     assert QUOTED not in logs
+
+
+def test_a_user_that_is_denied_info_and_config(tmp_path, minio_server):
+    rules = ["on", ">secret", "~emdex:*", "+@all", "-@admin", "-@dangerous"]
+    server = RedisServer(tmp_path / "redis", extra_args=["--user", "emdex", *rules])
+    url = f"redis://emdex:secret@127.0.0.1:{server.port}/0"
+    env = {"EMDEX_REDIS_URL": url}
+    with (
+        Cluster(tmp_path, minio_server, [tmp_path], redis=server, env=env) as cluster,
+        redis.from_url(server.url) as admin,
+    ):
+        collection = index_and_search(cluster, tmp_path / "pictures")
+        assert {finding.state for finding in examine_redis(Settings(redis_url=url))} == {
+            "unchecked"
+        }
+        denied = {entry["object"] for entry in admin.acl_log(128)}
+        assert denied == {"info"}
+
+        admin.config_set("maxmemory", admin.info("memory")["used_memory"] + SPARE_BYTES // 2)
+        write_files(tmp_path / "pictures", {"probe.png": png(PROBE)})
+        job = collection.index().wait(60)
+        assert job.state == "failed"
+        assert "maxmemory" in job.error
+        assert collection.search(Part(PROBE), k=1)[0].key == "dots/0.png"
 
 
 def test_sentinel_failover(tmp_path, minio_server):

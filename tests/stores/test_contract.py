@@ -78,12 +78,15 @@ def test_a_flipped_bit_or_a_later_format_is_refused(store):
         read_record(store, "later", Counter)
 
 
-def test_a_nearly_full_redis_refuses_growth_but_takes_bookkeeping(tmp_path):
+@pytest.mark.parametrize("rule", ["+info", "-info"])
+def test_a_nearly_full_redis_refuses_growth_but_takes_bookkeeping(tmp_path, rule):
     with RedisServer(tmp_path, extra_args=["--maxmemory", "20mb"]) as server:
         store = RedisStore(redis.Redis.from_url(server.url))
         with closing(store):
+            store.client.execute_command("ACL", "SETUSER", "default", rule)
             with pytest.raises(StoreFull, match="maxmemory"):
                 [store.commit({}, {f"blob/{n}": bytes(500_000)}, grows=True) for n in range(100)]
+            assert len(store.names("blob/")) > 15
             assert store.commit({}, {"job": b"failed"})
             delete_all(store, "blob/")
             assert store.names("") == ["job"]

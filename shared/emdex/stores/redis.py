@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from typing import Any, cast
 
 import redis
 
@@ -13,6 +13,9 @@ PREFIX = "emdex:value:"
 NAMES = "emdex:names"
 # Above this share of maxmemory only bookkeeping is written, so jobs can end and searches run.
 FULL_AT = 0.8
+# What is kept free for that on a server that does not tell its maxmemory.
+SPARE_BYTES = 4 << 20
+_TRIAL = "emdex:trial"
 
 # KEYS: the name set, the expected, the written. ARGV: the count of the expected, then a value
 # for each further key; an empty one stands for "absent", as stored values are never empty.
@@ -43,6 +46,26 @@ def redis_errors() -> Iterator[None]:
         raise StoreFull("Redis is out of memory: raise its maxmemory") from None
     except redis.RedisError as error:
         raise StoreUnavailable(f"Redis is not available: {error}") from None
+
+
+def reported(client: redis.Redis, section: str) -> dict[str, Any]:
+    """What INFO says. A managed server may leave out any field, or deny the command."""
+    try:
+        return dict(client.info(section))
+    except redis.ResponseError:
+        return {}
+
+
+def memory_use(client: redis.Redis) -> tuple[int, int] | None:
+    """The bytes in use and their limit, which is 0 without one; None if Redis does not tell."""
+    memory = reported(client, "memory")
+    if "used_memory" in memory and "maxmemory" in memory:
+        return memory["used_memory"], memory["maxmemory"]
+    return None
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 2**20:,.0f} MB"
 
 
 class RedisStore:
@@ -76,12 +99,23 @@ class RedisStore:
             return bool(self._commit(keys, [len(expect), *(value or b"" for _, value in entries)]))
 
     def _check_room(self, size: int) -> None:
-        memory = self.client.info("memory")
-        if memory["maxmemory"] and memory["used_memory"] + size > FULL_AT * memory["maxmemory"]:
+        if (memory := memory_use(self.client)) is None:
+            self._try_room(size + SPARE_BYTES)
+            return
+        used, limit = memory
+        if limit and used + size > FULL_AT * limit:
             raise StoreFull(
-                f"Redis is near its memory limit ({memory['used_memory_human']} of "
-                f"{memory['maxmemory_human']}): raise its maxmemory or delete a collection"
+                f"Redis is near its memory limit ({megabytes(used)} of {megabytes(limit)}): "
+                "raise its maxmemory or delete a collection"
             )
+
+    def _try_room(self, size: int) -> None:
+        """Take that much for a moment. If it passes the limit, Redis refuses the next write."""
+        pipeline = self.client.pipeline(transaction=False)
+        pipeline.setrange(_TRIAL, size, "x")
+        pipeline.setrange(_TRIAL, 0, "x")
+        pipeline.unlink(_TRIAL)
+        pipeline.execute()
 
     def now(self) -> float:
         with redis_errors():
