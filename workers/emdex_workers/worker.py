@@ -20,6 +20,7 @@ from emdex_workers.index_worker import IndexWorker
 from emdex_workers.logs import log_as_json
 from emdex_workers.presence import BEAT_SECONDS
 from emdex_workers.query_worker import QueryWorker
+from emdex_workers.systems import require_unix
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
 
 
 def run_worker(role: Role, settings: Settings, concurrency: int | None = None) -> None:
+    require_unix("worker")
     log_as_json()
     # Never the name of an earlier process, whose death this one's heartbeat would hide.
     name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
