@@ -1,14 +1,19 @@
 import errno
 import itertools
 import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emdex.errors import BadImage, BadSource, NotAPicture, NotFound, Unavailable
+from emdex.errors import BadImage, BadSource, NotAPicture, NotFound, Unavailable, Withheld
 from emdex.sources.folder import FolderSource
 from emdex.sources.keys import to_key, to_name
+from emdex.stores.sqlite import SqliteStore
 from tests.pictures import edit_quietly
 
 PICTURE = b"\xff\xd8\xff..."
@@ -39,7 +44,7 @@ def test_links_inside_work_and_loops_end(root, source):
     for name, target in links.items():
         (root / name).symlink_to(target)
     assert files(source) == ["a/1.jpg", "a/to_b/2.jpg", "b/2.jpg", "b/to_a/1.jpg", "same.jpg"]
-    for key in "a/up/a/1.jpg", "a/to_b/to_a/1.jpg", "me":
+    for key in "a/up/a/1.jpg", "a/to_b/to_a/1.jpg", "me", "a//1.jpg":
         assert source.token(key) is None
 
 
@@ -123,3 +128,34 @@ def test_a_subfolder_that_cannot_be_listed_fails_the_listing(source, monkeypatch
     monkeypatch.setattr(os, "scandir", failing)
     with pytest.raises(error, match="/b "):
         list(source.list())
+
+
+def test_an_io_error_is_one_files_while_the_folder_answers(source, monkeypatch):
+    def failing(*_):  # a disk cannot be made to fail here
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", failing)
+        with pytest.raises(Withheld, match="Input/output error"):
+            source.read("a/1.jpg")
+        patch.setattr(os, "scandir", failing)
+        with pytest.raises(Unavailable, match="does not answer"):
+            source.read("a/1.jpg")
+
+
+@pytest.mark.parametrize("data", [".", "a/data"])
+def test_a_librarys_data_is_skipped_and_keeps_its_locks(root, source, data):
+    with closing(SqliteStore(root / data)) as store, closing(sqlite3.connect(store.path)) as db:
+        db.execute("BEGIN IMMEDIATE")
+        if data != ".":
+            (root / data / "sheet.jpg").write_bytes(PICTURE)
+        (root / "link.jpg").symlink_to(f"{store.path}-shm")
+        (root / "linked").symlink_to(root / data)
+        assert files(source) == ["a/1.jpg", "b/2.jpg"]
+        own = [str(path.relative_to(root)) for path in (root / data).glob("*.*")]
+        for key in *own, "link.jpg", f"linked/{store.path.name}":
+            with pytest.raises(NotFound):
+                source.read(key)
+        write = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+        rival = subprocess.run([sys.executable, "-c", write, store.path], capture_output=True)
+        assert b"database is locked" in rival.stderr

@@ -38,3 +38,13 @@ def test_an_unreadable_file_is_listed_and_withheld():
         assert len(list(source.list())) == 4
         with pytest.raises(Withheld, match="Permission denied"):
             source.read("dots/0.png")
+
+
+def test_a_file_in_an_unreadable_subfolder_is_withheld():
+    with locked("dots") as source, pytest.raises(Withheld, match="Permission denied"):
+        source.read("dots/0.png")
+
+
+def test_a_file_in_an_unreadable_source_is_the_sources_trouble():
+    with locked(".") as source, pytest.raises(BadSource, match="cannot be listed"):
+        source.read("dots/0.png")

@@ -16,7 +16,7 @@ def open_source(location: str, settings: "Settings") -> Source:
     """Touches neither disk nor network; `Source.check` does."""
     location = normalise(location)
     if not location.startswith(S3_SCHEME):
-        return FolderSource(location)
+        return FolderSource(location, settings.sources)
     from emdex.sources.s3 import S3Source
 
     return S3Source(location, settings)

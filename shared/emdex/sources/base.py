@@ -9,7 +9,7 @@ class Source(Protocol):
 
     A token changes whenever the content may have. Every call raises Unavailable when a server
     or a share does not answer, and BadSource when the source itself is missing or refuses us:
-    neither says anything about one file.
+    neither says anything about one file. Forbidden means that a link leads out of EMDEX_SOURCES.
     """
 
     def check(self) -> None:
@@ -28,6 +28,6 @@ class Source(Protocol):
         """The bytes of a picture.
 
         Raises NotFound if the file is gone, NotAPicture if neither its first bytes nor its name
-        suggest a picture, Withheld if this one file may not be read, and BadImage if it is too
-        large or only named like a picture.
+        suggest a picture, and BadImage if it is too large or only named like a picture. Raises
+        Withheld if this one file cannot be read for now, though the source answers.
         """

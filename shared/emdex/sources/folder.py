@@ -3,12 +3,13 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from emdex.errors import BadSource, EmdexError, NotFound, Unavailable, Withheld
+from emdex.errors import BadSource, EmdexError, Forbidden, NotFound, Unavailable, Withheld
 from emdex.images.formats import HEAD_BYTES, identify
-from emdex.sources.keys import is_clutter, steps, to_key, to_name
+from emdex.sources.keys import INDEX_FILE, is_clutter, steps, to_key, to_name
+from emdex.sources.location import escapes
 
 _ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
 _REFUSED = {errno.EACCES, errno.EPERM}
@@ -19,10 +20,12 @@ class FolderSource:
 
     A path crosses at most one link to a folder, and none to a folder above it. That ends loops,
     and keeps folders that all link to each other from multiplying without bound.
+
+    A library's data folder is clutter too. `allowed` is EMDEX_SOURCES, which every call checks.
     """
 
-    def __init__(self, location: str) -> None:
-        self._location = location
+    def __init__(self, location: str, allowed: Sequence[str] = ()) -> None:
+        self._location, self._allowed = location, allowed
 
     def check(self) -> None:
         self._has_entries()
@@ -46,7 +49,10 @@ class FolderSource:
                         except FileNotFoundError:
                             continue
                     elif entry.is_dir(follow_symlinks=False):
-                        pending.append((folder / entry.name, key + "/", linked))
+                        if _holds_an_index(folder / entry.name):
+                            yield key, None
+                        else:
+                            pending.append((folder / entry.name, key + "/", linked))
                     elif not (found := _follow(root, folder / entry.name, linked)):
                         yield key, None
                     elif stat.S_ISDIR(found[1].st_mode):
@@ -63,32 +69,40 @@ class FolderSource:
             raise _source_error(folder, error) from error
 
     def token(self, key: str) -> str | None:
-        found = self._find(key)
+        try:
+            found = self._find(key)
+        except OSError as error:
+            raise _source_error(Path(self._location, key).parent, error) from error
         return _token(found[1]) if found else None
 
     def read(self, key: str) -> bytes:
-        found = self._find(key)
-        if found is None:
-            raise NotFound(f"the source has no file {key!r}")
-        path, seen = found
         try:
+            found = self._find(key)
+            if found is None:
+                raise NotFound(f"the source has no file {key!r}")
+            path, seen = found
             with open(path, "rb", buffering=0, opener=_open_without_waiting) as file:
                 now = os.fstat(file.fileno())
                 if not os.path.samestat(seen, now):
-                    raise Unavailable(f"file {key!r} was replaced while being opened")
+                    raise Withheld("the file was replaced while being opened")
                 identify(file.read(HEAD_BYTES), now.st_size, key)
                 file.seek(0)
                 return file.readall()
         except OSError as error:
-            if error.errno in _REFUSED:
-                raise Withheld(f"the file cannot be read: {error.strerror}") from error
+            self._require_mounted()  # past this, the trouble is the one file's
             if error.errno in _ABSENT:
-                self._require_mounted()
                 raise NotFound(f"the source has no file {key!r}") from error
-            raise _source_error(path, error) from error
+            raise Withheld(f"the file cannot be read: {error.strerror}") from error
 
     def _root(self) -> Path:
-        return Path(os.path.realpath(self._location))
+        root = os.path.realpath(self._location)
+        if escapes(self._location, root, self._allowed):
+            # Where the link leads is not the caller's to know.
+            raise Forbidden(
+                f"folder {_show(self._location)} leads outside EMDEX_SOURCES through a link: "
+                "remove the link, or add its target to that setting"
+            )
+        return Path(root)
 
     def _find(self, key: str) -> tuple[Path, os.stat_result] | None:
         """The file that `list` names by this key, reached by the same rules."""
@@ -96,12 +110,9 @@ class FolderSource:
         linked, found = False, None
         for step in steps(key):
             name = to_name(step)
-            if is_clutter(name) or to_key(name) != step or Path(name).name != name:
+            if not name or is_clutter(name) or to_key(name) != step or Path(name).name != name:
                 return None
-            try:
-                found = _follow(root, path / name, linked)
-            except OSError as error:
-                raise _source_error(path, error) from error
+            found = _follow(root, path / name, linked)
             if found is None:
                 self._require_mounted()
                 return None
@@ -115,7 +126,7 @@ class FolderSource:
 
     def _has_entries(self) -> bool:
         try:
-            with os.scandir(self._location) as entries:
+            with os.scandir(self._root()) as entries:
                 return next(entries, None) is not None
         except OSError as error:
             raise _source_error(self._location, error) from error
@@ -143,6 +154,8 @@ def _follow(root: Path, path: Path, linked: bool) -> tuple[Path, os.stat_result]
             target = Path(os.path.realpath(path))
             if not target.is_relative_to(root) or path.is_relative_to(target):
                 return None
+            if _is_part_of_an_index(root, target):
+                return None
             path, status = target, target.lstat()
             if linked and stat.S_ISDIR(status.st_mode):
                 return None
@@ -150,7 +163,18 @@ def _follow(root: Path, path: Path, linked: bool) -> tuple[Path, os.stat_result]
         if error.errno in _ABSENT:
             return None
         raise
-    return (path, status) if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode) else None
+    if stat.S_ISDIR(status.st_mode):
+        return None if _holds_an_index(path) else (path, status)
+    return (path, status) if stat.S_ISREG(status.st_mode) else None
+
+
+def _holds_an_index(folder: Path) -> bool:
+    return os.path.lexists(folder / INDEX_FILE)
+
+
+def _is_part_of_an_index(root: Path, path: Path) -> bool:
+    folders = path.relative_to(root).parents[:-1]
+    return path.name.startswith(INDEX_FILE) or any(_holds_an_index(root / f) for f in folders)
 
 
 def _open_without_waiting(path: str, flags: int) -> int:

@@ -12,18 +12,26 @@ _CLUTTER = frozenset({
     "@eadir", "#recycle", "#snapshot", "@__thumb", "@recycle", "@recently-snapshot",
 })  # fmt: skip
 
+# A library's database. To open and close one of its files drops this process's locks on it.
+INDEX_FILE = "emdex.sqlite"
+_INDEX_FILES = frozenset(INDEX_FILE + suffix for suffix in ("", "-wal", "-shm", "-journal"))
+
 _ESCAPE = re.compile(r"\\x(5c|[89a-f][0-9a-f])")
 
 
 def is_clutter(name: str) -> bool:
     """For one file or folder name, without `/`."""
-    return name.startswith(".") or name.lower() in _CLUTTER
+    return name.startswith(".") or name.lower() in _CLUTTER or name.lower() in _INDEX_FILES
 
 
 def steps(key: str) -> list[str]:
-    """The names along a key, which is refused if it could lead out of a source."""
+    """The names along a key, which is refused if it could lead out of a source.
+
+    One in the middle may be empty, as in a bucket's `2024//a.png`.
+    """
     names = key.split("/")
-    if "\0" in key or not {"", ".", ".."}.isdisjoint(names) or re.search("[\ud800-\udfff]", key):
+    leaves = "" in (names[0], names[-1]) or not {".", ".."}.isdisjoint(names)
+    if leaves or re.search("[\0\ud800-\udfff]", key):
         raise InvalidRequest(f"key {key!r} is not a plain path below the source, such as 'a/b.jpg'")
     return names
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from emdex.errors import InvalidRequest
@@ -42,9 +42,23 @@ def bucket_and_prefix(location: str) -> tuple[str, str]:
 
 
 def is_allowed(location: str, allowed: Sequence[str]) -> bool:
-    """Whether `location` is one of `allowed` or lies below one, once links are followed."""
-    wanted = _steps(location)
-    return any(wanted[: len(steps)] == steps for steps in map(_steps, allowed))
+    """Whether `location` lies within `allowed`, both as written and once links are followed.
+
+    A link from elsewhere will not do: once repointed, nothing would show that it was ever held
+    to the list.
+    """
+    return _is_listed(location, allowed) and _is_within(
+        _resolved(location), map(_resolved, allowed)
+    )
+
+
+def escapes(location: str, target: str, allowed: Sequence[str]) -> bool:
+    """Whether `location` is written as a place within `allowed`, but its `target` lies outside.
+
+    Whatever `is_allowed` once passed is written so. Other locations were chosen on the server
+    itself, and may lead anywhere.
+    """
+    return _is_listed(location, allowed) and not _is_within(target, map(_resolved, allowed))
 
 
 def _folder(text: str) -> str:
@@ -53,8 +67,19 @@ def _folder(text: str) -> str:
     return os.path.realpath(path) if ".." in path.parts else str(path)
 
 
-def _steps(location: str) -> tuple[str, ...]:
+def _is_listed(location: str, allowed: Sequence[str]) -> bool:
+    return _is_within(normalise(location), [*map(normalise, allowed), *map(_resolved, allowed)])
+
+
+def _is_within(location: str, places: Iterable[str]) -> bool:
+    wanted = _steps(location)
+    return any(wanted[: len(steps)] == steps for steps in map(_steps, places))
+
+
+def _resolved(location: str) -> str:
     location = normalise(location)
-    if location.startswith(S3_SCHEME):
-        return tuple(location.split("/"))
-    return Path(os.path.realpath(location)).parts
+    return location if location.startswith(S3_SCHEME) else os.path.realpath(location)
+
+
+def _steps(location: str) -> tuple[str, ...]:
+    return tuple(location.split("/")) if location.startswith(S3_SCHEME) else Path(location).parts
