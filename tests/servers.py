@@ -1,12 +1,50 @@
-"""Fixtures that give tests a real Redis and a real MinIO."""
+"""Fixtures that give tests a real Redis and real S3 servers: MinIO and SeaweedFS."""
 
 import io
+import json
+import os
+import secrets
 import uuid
 
 import pytest
+import urllib3
 from minio import Minio
 
-from emdex_services.servers import MinioServer, RedisServer
+from emdex_services.process import LOOPBACK, Process, free_port
+from emdex_services.servers import MinioServer, RedisServer, program
+
+
+def seaweed_ports():
+    """Flags that move every port but S3's own to a free one."""
+    names = [
+        f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")
+    ]
+    return [f"-{name}={free_port()}" for name in (*names, "s3.port.grpc")]
+
+
+class SeaweedServer(Process):
+    """The S3 server of the compose file, on loopback."""
+
+    def __init__(self, folder):
+        self.access_key, self.secret_key = secrets.token_hex(8), secrets.token_hex(16)
+        port = free_port()
+        self.url = f"http://{LOOPBACK}:{port}"
+        command = [program("weed"), "server", f"-dir={folder}", f"-ip={LOOPBACK}", *seaweed_ports()]
+        command += ["-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=8"]
+        command += ["-volume.max=1000", "-s3", f"-s3.port={port}", "-s3.port.iceberg=0"]
+        env = {
+            "PATH": os.defpath,
+            "HOME": str(folder),
+            "AWS_ACCESS_KEY_ID": self.access_key,
+            "AWS_SECRET_ACCESS_KEY": self.secret_key,
+        }
+        super().__init__("SeaweedFS", command, folder / "weed.log", env, self._answers)
+
+    def _answers(self):
+        try:
+            return urllib3.request("GET", f"{self.url}/healthz", retries=False).status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
 
 
 class Bucket:
@@ -34,6 +72,16 @@ class Bucket:
     def put(self, key, data):
         self.client.put_object(self.name, key, io.BytesIO(data), len(data))
 
+    def publish(self, keys="*"):
+        """Let anyone list the bucket, and read these keys."""
+        arn = f"arn:aws:s3:::{self.name}"
+        rules = [
+            {"Effect": "Allow", "Principal": "*", "Action": [action], "Resource": [resource]}
+            for action, resource in (("s3:ListBucket", arn), ("s3:GetObject", f"{arn}/{keys}"))
+        ]
+        policy = {"Version": "2012-10-17", "Statement": rules}
+        self.client.set_bucket_policy(self.name, json.dumps(policy))
+
     def remove(self, key):
         self.client.remove_object(self.name, key)
 
@@ -50,11 +98,23 @@ def minio_server(tmp_path_factory):
         yield server
 
 
-@pytest.fixture
-def bucket(minio_server, monkeypatch):
-    bucket = Bucket(minio_server)
+@pytest.fixture(scope="session")
+def seaweed_server(tmp_path_factory):
+    server = SeaweedServer(tmp_path_factory.mktemp("seaweed")).start()
+    yield server
+    server.kill()
+
+
+def use_bucket(server, monkeypatch):
+    """A new bucket, with its settings in the environment in place of any others."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "EMDEX_S3_"))]:
+        monkeypatch.delenv(name)
+    bucket = Bucket(server)
     for name, value in bucket.env.items():
         monkeypatch.setenv(name, value)
-    for name in ("AWS_SESSION_TOKEN", "EMDEX_S3_CREDENTIALS", "EMDEX_S3_REGION"):
-        monkeypatch.delenv(name, raising=False)
     return bucket
+
+
+@pytest.fixture
+def bucket(minio_server, monkeypatch):
+    return use_bucket(minio_server, monkeypatch)

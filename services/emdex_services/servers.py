@@ -19,13 +19,14 @@ import platformdirs
 from emdex.errors import Unavailable
 from emdex_services.process import LOOPBACK, Process, free_port
 
-PACKAGES = ["redis-server>=8,<9", "minio-server"]
+# By the folder that they are installed in. `emdex up` needs only the first.
+PACKAGES = {"servers": ["redis-server>=8,<9", "minio-server"], "seaweedfs": ["seaweedfs=4.18"]}
 
 
 def program(name: str) -> Path:
-    """The path of `redis-server` or `minio`, installed from conda-forge on first use."""
+    """The path of `redis-server`, `minio` or `weed`, installed from conda-forge on first use."""
     cache = platformdirs.user_cache_path("emdex", ensure_exists=True)
-    prefix = cache / "servers"
+    prefix = cache / ("seaweedfs" if name == "weed" else "servers")
     complete = prefix / "complete"
     with (cache / "servers.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -37,8 +38,8 @@ def program(name: str) -> Path:
             except Exception as error:  # rattler's errors share no base class
                 cause = str(error).partition("\n")[0]
                 raise Unavailable(
-                    f"Redis and MinIO could not be fetched from conda-forge, which needs the "
-                    f"network once: {cause}"
+                    f"{name} could not be fetched from conda-forge, which needs the network once: "
+                    f"{cause}"
                 ) from error
             complete.touch()
     return prefix / "bin" / name
@@ -48,7 +49,7 @@ async def _install(prefix: Path) -> None:
     import rattler
 
     system = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=system)
+    records = await rattler.solve(["conda-forge"], PACKAGES[prefix.name], virtual_packages=system)
     await rattler.install(records, prefix, show_progress=False)
 
 

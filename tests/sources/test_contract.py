@@ -8,6 +8,7 @@ from emdex.errors import BadImage, BadSource, InvalidRequest, NotAPicture, NotFo
 from emdex.images import formats
 from emdex.settings import Settings
 from emdex.sources import open_source
+from tests.servers import use_bucket
 
 PICTURE = b"\xff\xd8\xff" + bytes(range(256)) * 8
 
@@ -25,10 +26,13 @@ class Folder:
         (self.path / key).unlink()
 
 
-@pytest.fixture(params=["folder", "bucket"])
-def place(request, tmp_path):
+@pytest.fixture(params=["folder", "minio_server", "seaweed_server"])
+def place(request, tmp_path, monkeypatch):
     """The source is `photos` within it."""
-    place = Folder(tmp_path) if request.param == "folder" else request.getfixturevalue("bucket")
+    if request.param == "folder":
+        place = Folder(tmp_path)
+    else:
+        place = use_bucket(request.getfixturevalue(request.param), monkeypatch)
     place.put("photos/first.jpg", PICTURE)
     place.put("photos-private/secret.jpg", PICTURE)
     return place
@@ -39,9 +43,11 @@ def source(place):
     return open_source(f"{place.url}/photos/", Settings())
 
 
-def test_any_name_is_listed_and_read(place, source):
+def test_any_name_is_listed_and_read(place, source, request):
     names = ["a b.jpg", "é/日本 .png", "#1.jpg", "100%.jpg", "%41.jpg", "a+b.jpg", "a?b&c=d;e.jpg"]
     names += ["x/y/z/no extension", "new\nline.jpg", "back\\slash.jpg", " lead.JPG"]
+    if "seaweed" in request.node.name:  # which stores a backslash as a slash
+        names.remove("back\\slash.jpg")
     for name in names:
         place.put(f"photos/{name}", PICTURE + name.encode())
     source.check()

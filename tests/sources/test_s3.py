@@ -5,14 +5,24 @@ import pytest
 import trustme
 import urllib3
 
-from emdex.errors import BadSource, Unavailable
+from emdex.errors import BadSource, Unavailable, Withheld
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.sources.s3_client import client
 from emdex_services.servers import MinioServer
-from tests.servers import Bucket
+from tests.servers import Bucket, use_bucket
 
 PICTURE = b"\xff\xd8\xff..."
+
+
+@pytest.fixture(params=["minio_server", "seaweed_server"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def bucket(server, monkeypatch):
+    return use_bucket(server, monkeypatch)
 
 
 def calls(source):
@@ -62,23 +72,53 @@ def test_a_public_bucket_needs_no_key(bucket, monkeypatch):
     assert open_source(bucket.url, Settings()).read("a.jpg") == PICTURE
 
 
-def test_a_credentials_file_counts_only_when_named(bucket, minio_server, monkeypatch, tmp_path):
-    (tmp_path / "credentials").write_text(
-        f"[default]\naws_access_key_id={minio_server.access_key}\n"
-        f"aws_secret_access_key={minio_server.secret_key}\n"
+def write_credentials(path, access_key, secret_key):
+    path.write_text(
+        f"[default]\naws_access_key_id={access_key}\naws_secret_access_key={secret_key}\n"
     )
+
+
+def test_a_credentials_file_counts_only_when_named(bucket, server, monkeypatch, tmp_path):
+    write_credentials(tmp_path / "credentials", server.access_key, server.secret_key)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
-    monkeypatch.delenv("AWS_PROFILE", raising=False)
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     with pytest.raises(BadSource, match="denied"):
         open_source(bucket.url, Settings()).check()
     assert list(open_source(bucket.url, Settings(s3_credentials="env,aws-config")).list()) == []
 
 
-def test_wrong_settings_say_which(bucket, minio_server, tmp_path):
-    address = minio_server.url.removeprefix("http://")
+def test_a_rewritten_credentials_file_counts_at_once(bucket, server, monkeypatch, tmp_path):
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(file := tmp_path / "credentials"))
+    write_credentials(file, "withdrawn", server.secret_key)
+    source = open_source(bucket.url, Settings(s3_credentials="aws-config"))
+    with pytest.raises(BadSource, match="does not know the access key"):
+        source.check()
+    file.write_text("[defa")
+    with pytest.raises(BadSource, match="no usable access key"):
+        source.check()
+    write_credentials(file, server.access_key, server.secret_key)
+    bucket.put("a.jpg", PICTURE)
+    assert source.read("a.jpg") == PICTURE
+
+
+def test_one_denied_object_is_withheld(bucket, monkeypatch):
+    for key in "open.jpg", "closed.jpg", "closed.jpg.bak":
+        bucket.put(key, PICTURE + key.encode())
+    bucket.publish("open.jpg")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    source = open_source(bucket.url, Settings())
+    assert source.read("open.jpg").startswith(PICTURE)
+    assert source.token("closed.jpg") == dict(source.list())["closed.jpg"]
+    assert source.token("closed") is None
+    with pytest.raises(Withheld, match="denied"):
+        source.read("closed.jpg")
+
+
+def test_wrong_settings_say_which(bucket, server, tmp_path):
+    address = server.url.removeprefix("http://")
     for wrong, reason in [
         ({"s3_credentials": "vault"}, "EMDEX_S3_CREDENTIALS names 'vault'"),
+        ({"s3_region": "eu west"}, "'eu west' is not a region"),
         ({"s3_endpoint": address}, "must be a URL"),
         ({"s3_endpoint": f"http://me:hunter2@{address}"}, "must be a URL"),
         ({"s3_endpoint": f"https://{address}", "s3_ca_file": tmp_path / "no"}, "PEM"),

@@ -1,6 +1,8 @@
 """A prefix in a bucket of any S3 server."""
 
+import configparser
 import contextlib
+import re
 import ssl
 from collections.abc import Iterator
 from xml.etree.ElementTree import ParseError
@@ -25,13 +27,20 @@ _REFUSALS = {
     "PermanentRedirect": "the region is wrong; set EMDEX_S3_REGION",
 }
 _PASSING = {"RequestTimeout", "SlowDown", "TooManyRequests"}
+_EXPIRED = {"ExpiredToken", "TokenRefreshRequired"}
+# These may hold for one object alone: its own policy or encryption key, or damage to it.
+_OF_AN_OBJECT = {
+    "AccessDenied": "access to the object is denied",
+    "InvalidObjectState": "the object is archived; restore it first",
+    "InternalError": "the server fails to read the object",
+}
 
 
 class S3Source:
     def __init__(self, location: str, settings: Settings) -> None:
         self._location = location
         self._bucket, self._prefix = bucket_and_prefix(location)
-        self._client = client(settings)
+        self._client, self._lister = client(settings), client(settings, patient=True)
 
     def check(self) -> None:
         with self._errors():
@@ -40,8 +49,8 @@ class S3Source:
     def list(self) -> Iterator[tuple[str, str | None]]:
         counted = None
         with self._errors():
-            for item in self._client.list_objects(self._bucket, self._prefix, recursive=True):
-                key = str(item.object_name)[len(self._prefix) :]
+            for item in self._lister.list_objects(self._bucket, self._prefix, recursive=True):
+                key = _to_key(str(item.object_name)[len(self._prefix) :])
                 if not key or key.endswith("/"):
                     continue
                 clutter = _clutter(key)
@@ -57,8 +66,10 @@ class S3Source:
             return None
         with self._errors(key):
             try:
-                return _token(self._client.stat_object(self._bucket, self._prefix + key))
+                return _token(self._client.stat_object(self._bucket, self._name(key)))
             except S3Error as error:
+                if error.response.status == 403:
+                    return self._listed_token(key)
                 # An answer to HEAD has no body to tell a missing key from a missing bucket.
                 self.check()
                 if error.response.status in (400, 404):
@@ -71,20 +82,32 @@ class S3Source:
             raise NotFound(f"the source has no file {key!r}")
         with self._errors(key):
             try:
-                response = self._client.get_object(self._bucket, self._prefix + key)
+                response = self._client.get_object(self._bucket, self._name(key))
             except S3Error as error:
                 if error.code in ("NoSuchKey", "KeyTooLongError", "XMinioInvalidObjectName"):
                     raise NotFound(f"the source has no file {key!r}") from None
-                if error.code == "InvalidObjectState":
-                    raise Withheld("the object is archived; restore it first") from None
+                if reason := _OF_AN_OBJECT.get(str(error.code)):
+                    self._listed_token(key)  # raises if the trouble is the whole source's
+                    raise Withheld(reason) from None
                 raise
             try:
                 head = response.read(HEAD_BYTES)
+                if not head and self.token(key) is None:  # SeaweedFS gives a folder as empty
+                    raise NotFound(f"the source has no file {key!r}")
                 identify(head, int(response.headers.get("Content-Length", len(head))), key)
                 return head + response.read()
             finally:
                 response.close()
                 response.release_conn()
+
+    def _name(self, key: str) -> str:
+        return self._prefix + _to_name(key)
+
+    def _listed_token(self, key: str) -> str | None:
+        """Needs no right to the object. A name sorts before all others that start with it."""
+        name = self._name(key)
+        first = next(self._client.list_objects(self._bucket, name), None)
+        return _token(first) if first and first.object_name == name else None
 
     @contextlib.contextmanager
     def _errors(self, key: str = "") -> Iterator[None]:
@@ -95,6 +118,8 @@ class S3Source:
         except S3Error as error:
             if error.response.status >= 500 or error.code in _PASSING:
                 raise Unavailable(f"the S3 server of {self._location} is not ready") from None
+            if error.code in _EXPIRED:  # jobs wait, and so outlast a late renewal
+                raise Unavailable(f"{refused}: the credentials have expired; renew them") from None
             reason = _REFUSALS.get(str(error.code), f"the server answers {error.code}")
             raise BadSource(f"{refused}: {reason}") from None
         except (HTTPError, MinioException, ParseError, OSError) as error:
@@ -103,7 +128,7 @@ class S3Source:
                     f"{refused}: the server's certificate is not trusted; set EMDEX_S3_CA_FILE"
                 ) from error
             raise Unavailable(f"the S3 server of {self._location} does not answer") from error
-        except ValueError:
+        except (ValueError, configparser.Error):
             raise BadSource(
                 f"{refused}: EMDEX_S3_CREDENTIALS yields no usable access key and secret"
             ) from None
@@ -114,6 +139,15 @@ def _is_untrusted(error: Exception) -> bool:
     return any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes)
 
 
+def _to_key(name: str) -> str:
+    r"""Writes a leading slash as `\x2f`, and a backslash that would read so as `\x5c`."""
+    return re.sub(r"^(/|\\(?=x2f|x5c))", lambda first: f"\\x{ord(first[0]):02x}", name)
+
+
+def _to_name(key: str) -> str:
+    return re.sub(r"^\\x(2f|5c(?=x2f|x5c))", lambda first: chr(int(first[1], 16)), key)
+
+
 def _token(item: Object) -> str:
     return f"{item.size}-{item.etag}"
 
@@ -122,6 +156,6 @@ def _clutter(key: str) -> str | None:
     """The key up to its first name that is clutter, if it has one."""
     names = key.split("/")
     for depth, name in enumerate(names, 1):
-        if not name or is_clutter(name):
+        if is_clutter(name):
             return "/".join(names[:depth])
     return None
