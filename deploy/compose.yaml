@@ -3,7 +3,8 @@ name: emdex
 
 x-settings: &settings
   EMDEX_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
-  EMDEX_S3_ENDPOINT: http://minio:9000
+  EMDEX_S3_ENDPOINT: http://s3:9000
+  EMDEX_SOURCES: ${EMDEX_SOURCES:-s3://pictures}
   AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:?see docs/deployment.md}
   AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?see docs/deployment.md}
 
@@ -14,7 +15,7 @@ x-emdex: &emdex
   environment: *settings
   depends_on:
     redis: { condition: service_healthy }
-    minio: { condition: service_healthy }
+    s3: { condition: service_healthy }
   restart: unless-stopped
   init: true
   stop_grace_period: 60s
@@ -47,18 +48,29 @@ services:
       start_period: 5m
     restart: unless-stopped
 
-  minio:
-    image: quay.io/minio/minio:RELEASE.2025-09-07T16-13-09Z
-    command: [server, /data, --address, ":9000"]
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1 # its master, volume server and filer ask for no key
+      - -master.peers=none
+      - -master.telemetry=false
+      - -master.volumePreallocate=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=0
+      - -volume.preStopSeconds=0
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port=9000
+      - -s3.port.iceberg=0
     environment:
-      MINIO_ROOT_USER: ${AWS_ACCESS_KEY_ID:?see docs/deployment.md}
-      MINIO_ROOT_PASSWORD: ${AWS_SECRET_ACCESS_KEY:?see docs/deployment.md}
-      MINIO_BROWSER: "off"
-      MINIO_UPDATE: "off"
+      AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:?see docs/deployment.md}
+      AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?see docs/deployment.md}
     ports: ["127.0.0.1:9000:9000"]
-    volumes: ["minio:/data"]
+    volumes: ["s3:/data"]
     healthcheck:
-      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9000/minio/health/cluster"]
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9000/healthz"]
       interval: 5s
       start_period: 1m
     restart: unless-stopped
@@ -70,7 +82,6 @@ services:
       <<: *settings
       EMDEX_API_KEY: ${EMDEX_API_KEY:?see docs/deployment.md}
       EMDEX_SEARCH_KEYS: ${EMDEX_SEARCH_KEYS:-}
-      EMDEX_SOURCES: ${EMDEX_SOURCES:-s3://pictures}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       test:
@@ -103,4 +114,4 @@ services:
 
 volumes:
   redis:
-  minio:
+  s3:

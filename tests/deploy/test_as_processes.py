@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+import urllib3
 
 import emdex
 from emdex.settings import Settings
@@ -20,7 +21,7 @@ from emdex_services.servers import program
 from tests.deploy import containers
 from tests.deployments import wait_until
 from tests.pictures import sample_files
-from tests.servers import Bucket
+from tests.servers import Bucket, seaweed_ports
 
 
 class Host:
@@ -33,15 +34,15 @@ class Host:
         self.processes = {}
 
     def moved(self, text):
-        text = re.sub(r"^0\.0\.0\.0$|^(?=:\d)|\b(redis|minio)(?=:\d)", "127.0.0.1", text)
-        text = re.sub(r"(?<![^:])(6379|9000|8000)\b", lambda port: self.ports[port[0]], text)
-        return str(self._folder / "minio") if text == "/data" else text
+        text = re.sub(r"\b0\.0\.0\.0$|\b(redis|s3)(?=:\d)", "127.0.0.1", text)
+        text = re.sub(r"(?<![^:=])(6379|9000|8000)\b", lambda port: self.ports[port[0]], text)
+        return text.replace("=/data", f"={self._folder}")
 
     def env(self, name):
         own = {
             k: self._replaced.get(k, self.moved(v)) for k, v in self._described[name].env.items()
         }
-        folders = [Path(sys.executable).parent, program("minio").parent, os.environ["PATH"]]
+        folders = [Path(sys.executable).parent, program("redis-server").parent, os.environ["PATH"]]
         numba = {k: v for k, v in os.environ.items() if k.startswith("NUMBA_")}
         return own | numba | {"PATH": os.pathsep.join(map(str, folders)), "HOME": str(self._folder)}
 
@@ -49,13 +50,17 @@ class Host:
         command = list(map(self.moved, arguments))
         if command[0] == "redis-server":
             command += ["--bind", "127.0.0.1", "--port", self.ports["6379"], "--dir", self._folder]
+        if command[0] == "weed":
+            command = [program("weed"), *command[1:], *seaweed_ports()]
+        if command[0] == "wget":  # the image has it, and this machine need not
+            command = ["curl", "--fail", command[-1]]
         if command[0] == "redis-cli":
             command[1:1] = ["-p", self.ports["6379"]]
         return command
 
     def start(self, *names):
         for name in names:
-            entrypoint = {"redis": [], "minio": ["minio"]}.get(name, ["emdex"])
+            entrypoint = {"redis": [], "s3": ["weed"]}.get(name, ["emdex"])
             command = self._command(entrypoint + self._described[name].arguments)
             process = Process(name, command, self._folder / f"{name}.log", self.env(name))
             self.processes[name] = process.start()
@@ -84,7 +89,7 @@ def test_it_indexes_a_bucket_and_answers_a_search(read, tmp_path, minio_server):
 
     with ExitStack() as stack:
         host = Host(tmp_path, described, replaced, stack)
-        servers = described.keys() & {"redis", "minio"}
+        servers = described.keys() & {"redis", "s3"}
         host.start(*servers)
         host.wait_for(*servers)
         env = host.env("gateway")
@@ -93,10 +98,11 @@ def test_it_indexes_a_bucket_and_answers_a_search(read, tmp_path, minio_server):
         bucket = Bucket(SimpleNamespace(url=env["EMDEX_S3_ENDPOINT"], **keys))
         bucket.name = env["EMDEX_SOURCES"].removeprefix("s3://")
         bucket.client.make_bucket(bucket.name)
-        for key, data in sample_files(each=1).items():
-            bucket.put(key, data)
+        assert urllib3.request("GET", f"{env['EMDEX_S3_ENDPOINT']}/{bucket.name}").status == 403
 
         host.start("gateway", "query-worker", "scheduler")
+        for key, data in sample_files(each=1).items():
+            bucket.put(key, data)
         host.wait_for("gateway", "query-worker")
         assert not host.healthy("index-worker")
         url = f"http://127.0.0.1:{host.ports['8000']}"

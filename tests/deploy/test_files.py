@@ -7,6 +7,7 @@ from pathlib import Path
 import kubernetes_validate
 import pytest
 
+from emdex_services.servers import PACKAGES
 from tests.deploy import containers
 from tests.deploy.containers import COMPOSE, KUBERNETES, ROOT
 
@@ -62,3 +63,15 @@ def test_no_secret_has_a_default(read, tmp_path):
     for absent in secrets:
         with pytest.raises(KeyError, match=absent):
             read({name: value for name, value in secrets.items() if name != absent})
+
+
+@pytest.mark.parametrize("read", [containers.of_compose, containers.of_kubernetes])
+def test_workers_know_the_gateways_sources(read, tmp_path):
+    described = read(containers.secrets_as_documented(tmp_path))
+    names = ("gateway", "index-worker", "query-worker")
+    assert {described[name].env["EMDEX_SOURCES"] for name in names} == {"s3://pictures"}
+
+
+def test_compose_runs_the_seaweedfs_that_is_tested():
+    (package,) = PACKAGES["seaweedfs"]
+    assert f"/{package.replace('=', ':')}\n" in COMPOSE.read_text()
