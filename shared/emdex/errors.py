@@ -30,7 +30,8 @@ class NotAPicture(BadImage):
 
 
 class Withheld(BadImage):
-    """A file's permissions or storage class keep it from being read."""
+    """A file cannot be read for now: for its permissions or storage class, an I/O error or a lack
+    of memory. It may well be sound."""
 
     code = "withheld"
 

@@ -93,11 +93,12 @@ class Bench:
         fresh = self.library.create_collection("fresh", self.source, methods=methods)
         fresh_job = fresh.index(allow_removal=True)
         self.finish()
-        assert job.refresh().state == fresh_job.refresh().state == "succeeded"
+        assert job.refresh().state == fresh_job.refresh().state
+        assert job.state == "succeeded" or not len(fresh)
         assert answers(collection) == answers(fresh)
         assert collection.scale() == fresh.scale()
         assert sorted(f.key for f in job.failures) == sorted(f.key for f in fresh_job.failures)
-        assert job.added + job.updated + job.unchanged == len(collection) == len(fresh)
+        assert job.added + job.updated + job.moved + job.unchanged == len(collection) == len(fresh)
         fresh.delete()
 
 
@@ -177,6 +178,7 @@ class Indexing(RuleBasedStateMachine):
         found, store = snapshot(self.bench.store, "c"), self.bench.store
         path = home(found.record.id)
         stored = {name.removeprefix(path) for name in store.names(path)}
+        stored -= {name for name in stored if name.startswith("arrivals/")}
         assert stored == {"manifest", *found.manifest.blobs()}
         keys = [image.key for image in self.collection.images()]
         assert len(keys) == len(set(keys)) == len(self.collection)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -88,8 +88,8 @@ class Collection:
     def index(self, keys: Iterable[str] | None = None, *, allow_removal: bool = False) -> Job:
         """Bring the index in line with the source, or just these keys. Returns at once.
 
-        The job fails, and removes nothing, if the source is empty or most of the indexed images
-        are gone from it, unless `allow_removal` is set.
+        The job fails, and removes nothing, if it would lose more than half of the indexed images,
+        unless `allow_removal` is set. With `keys`, that permission covers only those.
         """
         several = [keys] if isinstance(keys, str | Path) else keys
         named = None if several is None else plain(list(several))
@@ -155,20 +155,23 @@ class Collection:
 
     def keys(self, prefix: str = "") -> list[str]:
         """The keys of the indexed images, in order."""
-        found: list[str] = []
+        keys: list[str] = []
         while True:
-            page = self._call(op.LIST_KEYS, prefix=prefix, offset=len(found), limit=MAX_KEY_PAGE)
-            found += page.keys
-            if len(found) >= page.total:
-                return found
+            after = keys[-1] if keys else ""
+            page = self._call(op.LIST_KEYS, prefix=prefix, after=after, limit=MAX_KEY_PAGE).keys
+            keys += page
+            if len(page) < MAX_KEY_PAGE:
+                return keys
 
     def images(self, prefix: str = "") -> Iterator[ImageEntry]:
         """The indexed images in order of key, each with `key` and `metadata`."""
-        for offset in count(0, MAX_PAGE):
-            page = self._call(op.LIST_IMAGES, prefix=prefix, offset=offset, limit=MAX_PAGE)
-            yield from page.images
-            if offset + MAX_PAGE >= page.total:
+        after = ""
+        while True:
+            page = self._call(op.LIST_IMAGES, prefix=prefix, after=after, limit=MAX_PAGE).images
+            yield from page
+            if len(page) < MAX_PAGE:
                 return
+            after = page[-1].key
 
     def thumbnail(self, key: str, side: int = 320) -> bytes:
         """A small, upright picture of a stored image, which any browser can show."""

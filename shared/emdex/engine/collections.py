@@ -79,11 +79,15 @@ def get(deployment: Deployment, request: OfCollection) -> CollectionInfo:
 
 
 def list_all(deployment: Deployment, request: Nothing) -> schema.CollectionList:
-    found = []
-    for record in collection.all_records(deployment.store):
-        with suppress(NotFound):
-            found.append(_info(snapshot(deployment.store, record.name)))
-    return schema.CollectionList(collections=found)
+    infos, damaged = [], {}
+    for name in collection.all_names(deployment.store):
+        try:
+            infos.append(_info(snapshot(deployment.store, name)))
+        except Corrupt as error:
+            damaged[name] = str(error)
+        except NotFound:  # deleted meanwhile
+            continue
+    return schema.CollectionList(collections=infos, damaged=damaged)
 
 
 def create(deployment: Deployment, request: schema.CreateCollection) -> CollectionInfo:
@@ -129,16 +133,27 @@ def update(deployment: Deployment, request: schema.UpdateCollection) -> Collecti
 
 
 def delete(deployment: Deployment, request: OfCollection) -> Nothing:
-    def remove(transaction: Transaction) -> None:
-        record = collection.require(transaction, request.collection)
-        for job_id in reversed(record.jobs):
-            if job := transaction.get(JOBS + job_id, JobRecord):
-                lifecycle.end(transaction, job, "cancelled")
-        transaction.delete(collection.record_name(record.name), collection.manifest_name(record.id))
-        transaction.put(TRASH + record.id, Trash(after=0))
+    store, name = deployment.store, request.collection
 
-    transact(deployment.store, remove)
-    lifecycle.sweep(deployment.store)
+    def remove(transaction: Transaction) -> CollectionRecord | None:
+        transaction.watch([collection.record_name(name)])
+        record = None
+        with suppress(Corrupt):
+            record = collection.require(transaction, name)
+        if record:
+            for job_id in reversed(record.jobs):
+                with suppress(Corrupt):
+                    if job := transaction.get(JOBS + job_id, JobRecord):
+                        lifecycle.end(transaction, job, "cancelled")
+            transaction.delete(collection.manifest_name(record.id))
+            transaction.put(TRASH + record.id, Trash(after=0))
+        transaction.delete(collection.record_name(name), collection.turn_name(name))
+        return record
+
+    if transact(store, remove) is None:  # damaged, so that its id and its jobs are unknown
+        lifecycle.cancel_by_name(store, name)
+        collection.trash_ownerless(store)
+    lifecycle.sweep(store)
     return Nothing()
 
 
@@ -184,7 +199,10 @@ def restore(
 
 def verify(deployment: Deployment, request: OfCollection) -> Damage:
     store = deployment.store
-    found = snapshot(store, request.collection)
+    try:
+        found = snapshot(store, request.collection)
+    except Corrupt as error:
+        return Damage(faults=[str(error)], checked=1)
     live, record = found.manifest.live, found.record
     checks: list[Callable[[], object]] = [
         *(partial(check_segment, store, record.id, live, entry) for entry in live.segments),

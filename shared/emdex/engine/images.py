@@ -2,6 +2,7 @@
 
 import random
 import threading
+from bisect import bisect_right
 from itertools import chain, compress
 
 import numpy as np
@@ -43,7 +44,8 @@ def _sorted_keys(store: Store, found: Snapshot) -> list[str]:
 def _key_page(store: Store, found: Snapshot, request: schema.ListImages) -> schema.KeyPage:
     keys = _sorted_keys(store, found)
     span = starting_with(keys, request.prefix)
-    page = span[request.offset : request.offset + request.limit]
+    first = bisect_right(keys, request.after, span.start, span.stop) + request.offset
+    page = range(first, span.stop)[: request.limit]
     return schema.KeyPage(keys=keys[page.start : page.stop], total=len(span))
 
 

@@ -11,12 +11,12 @@ import signal
 import threading
 from collections import defaultdict
 from concurrent.futures import BrokenExecutor, Future, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from loky import ProcessPoolExecutor
 
-from emdex.errors import EmdexError
+from emdex.errors import EmdexError, StoreFull
 from emdex.jobs import lifecycle
 from emdex.jobs.lease import MAX_DEATHS
 from emdex.jobs.work import abandon, pending, work
@@ -97,6 +97,10 @@ class Pool:
         for future in [future for future in self._busy if future.done()]:
             self._collect(future)
         jobs = pending(self._store)
+        if any(lifecycle.as_known(state.job).over for state in jobs):
+            with suppress(StoreFull):
+                lifecycle.sweep(self._store)
+            return True
         due = sum(job.due for job in jobs)
         # A worker that is still starting holds nothing yet, but will take one of those due.
         wanted = min(self._size, due + sum(job.held for job in jobs))
@@ -125,18 +129,22 @@ class Pool:
     def _collect(self, future: Future[None]) -> None:
         worker, environment, holder = self._busy.pop(future)
         error = future.exception()
-        if error is None:
+        if error is None or isinstance(error, StoreFull):
             _idle[environment].append(worker)
             self._mishaps = 0
+            if error:  # the worker had no room to say so itself
+                self._fail_all(str(error))
             return
         worker.shutdown(wait=False, kill_workers=True)
         # A death under a claim is counted there. One before it would repeat for ever.
         self._mishaps += not abandon(self._store, holder, died=True)
         if self._mishaps >= MAX_DEATHS:
             self._mishaps = 0
-            for state in pending(self._store):
-                reason = f"no worker process can run: {error}"
-                lifecycle.stop(self._store, state.job.id, "failed", reason)
+            self._fail_all(f"no worker process can run: {error}")
+
+    def _fail_all(self, reason: str) -> None:
+        for state in pending(self._store):
+            lifecycle.fail(self._store, state.job.id, reason)
 
     def _stop_workers(self) -> None:
         # A worker that has just ended its job needs a moment more, and is worth keeping.
@@ -147,4 +155,5 @@ class Pool:
                 self._collect(future)
             else:
                 worker.shutdown(kill_workers=True)
-                abandon(self._store, holder, died=False)
+                with suppress(StoreFull):  # its lease then runs out by itself
+                    abandon(self._store, holder, died=False)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
 
-from emdex.errors import BadImage
+from emdex.errors import Withheld
 from emdex.images import readers
 from emdex.images.orientation import upright, upright_size
 from emdex.images.picture import Picture, Reading
@@ -24,7 +24,7 @@ def decode(data: bytes, reading: Reading = _DEFAULT) -> Picture:
     try:
         return _finish(readers.read(data, reading), reading)
     except MemoryError:
-        raise BadImage("there is not enough memory to decode the picture") from None
+        raise Withheld("there is not enough memory to decode the picture") from None
 
 
 def _finish(raster: Raster, reading: Reading) -> Picture:

@@ -1,13 +1,20 @@
 """A collection's record, and a consistent view of its index."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
-from emdex.errors import NotFound
+from emdex.errors import Corrupt, NotFound
 from emdex.index.manifest import Manifest, parse_manifest
 from emdex.schema.collections import CollectionSettings, Schedule
 from emdex.stores.base import Store
 from emdex.stores.format import Record
-from emdex.stores.transaction import Transaction, delete_all, read_record, read_records
+from emdex.stores.transaction import (
+    Transaction,
+    delete_all,
+    read_record,
+    read_records,
+    sound_records,
+)
 
 COLLECTIONS = "collection/"
 TRASH = "trash/"
@@ -34,6 +41,10 @@ def record_name(name: str) -> str:
     return COLLECTIONS + name.encode().hex()
 
 
+def turn_name(name: str) -> str:
+    return "turn/" + name.encode().hex()
+
+
 def home(collection_id: str) -> str:
     return f"data/{collection_id}/"
 
@@ -58,7 +69,12 @@ def save(transaction: Transaction, record: CollectionRecord) -> None:
 
 
 def all_records(store: Store) -> list[CollectionRecord]:
-    return list(read_records(store, store.names(COLLECTIONS), CollectionRecord).values())
+    """Those that are not damaged."""
+    return list(sound_records(store, store.names(COLLECTIONS), CollectionRecord).values())
+
+
+def all_names(store: Store) -> list[str]:
+    return [bytes.fromhex(n.removeprefix(COLLECTIONS)).decode() for n in store.names(COLLECTIONS)]
 
 
 def save_manifest(
@@ -71,10 +87,24 @@ def save_manifest(
 
 
 def empty_trash(store: Store) -> None:
-    for name, trash in read_records(store, store.names(TRASH), Trash).items():
+    for name, trash in sound_records(store, store.names(TRASH), Trash).items():
         if trash.after <= store.now():
             delete_all(store, home(name.removeprefix(TRASH)))
             store.commit({}, {name: None})
+
+
+def trash_ownerless(store: Store) -> None:
+    """Find what a damaged record left when it was deleted. Another such record may own any of it,
+    so nothing is done while there is one."""
+    ids = list[str]()
+    while first := store.names("data/", after=home(ids[-1]) + "~" if ids else "", limit=1):
+        ids.append(first[0].split("/")[1])
+    # In this order, since an import passes from the trash to a record.
+    owned = {name.removeprefix(TRASH) for name in store.names(TRASH)}
+    with suppress(Corrupt):
+        records = read_records(store, store.names(COLLECTIONS), CollectionRecord).values()
+        ownerless = set(ids) - owned - {record.id for record in records}
+        store.commit({}, {TRASH + each: Trash(after=0).to_bytes() for each in ownerless})
 
 
 @dataclass(frozen=True)
@@ -85,7 +115,11 @@ class Snapshot:
 
 def snapshot(store: Store, name: str) -> Snapshot:
     record = read_record(store, record_name(name), CollectionRecord)
-    value = store.read([manifest_name(record.id)])[0] if record else None
-    if record is None or value is None:
+    if record is None:
         raise unknown(name)
-    return Snapshot(record, parse_manifest(value, manifest_name(record.id)))
+    path = manifest_name(record.id)
+    if value := store.read([path])[0]:
+        return Snapshot(record, parse_manifest(value, path))
+    if read_record(store, record_name(name), CollectionRecord) != record:  # deleted meanwhile
+        return snapshot(store, name)
+    raise Corrupt(f"{path} is missing: restore the collection or build it anew")

@@ -1,11 +1,12 @@
 """Changing a generation: deleting rows, adding segments and compacting."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from emdex.index.lookup import path_of
+from emdex.index.lookup import StoredFile, path_of
 from emdex.index.manifest import Generation, SegmentEntry
 from emdex.index.segment import Segment, Sums, merge, read_table
 from emdex.stores.base import Store
@@ -23,9 +24,11 @@ def _plus(total: Sequence[int], sums: Sums) -> list[int]:
 
 
 def delete_rows(
-    store: Store, collection_id: str, generation: Generation, rows: Mapping[str, list[int]]
+    store: Store, collection_id: str, generation: Generation, files: Iterable[StoredFile]
 ) -> Generation:
-    """`rows` holds live rows, by segment id."""
+    rows = defaultdict(list)
+    for file in files:
+        rows[file.segment].append(file.row)
     segments, sums = [], dict(generation.sums)
     for entry in generation.segments:
         if gone := rows.get(entry.id):

@@ -1,4 +1,4 @@
-"""Finding rows by key, without holding the keys.
+"""Finding rows by key or by digest, without holding either.
 
 Python's string hash has 64 bits and a secret seed in each process, so two keys are taken to be
 the same when their hashes are. These hashes never leave the process.
@@ -7,7 +7,7 @@ the same when their hashes are. These hashes never leave the process.
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from emdex.core.signature import Mask
 from emdex.index.collection import Snapshot, home, snapshot
-from emdex.index.manifest import SegmentEntry, segment_path
+from emdex.index.manifest import Generation, SegmentEntry, segment_path
 from emdex.index.segment import MissingSegment, read_catalog
 from emdex.stores.base import Store
 
@@ -38,6 +38,10 @@ class HashIndex:
     def __len__(self) -> int:
         return len(self._order)
 
+    @property
+    def hashes(self) -> Hashes:
+        return self._sorted
+
     def find(self, wanted: Hashes) -> tuple[Mask, Rows]:
         """Which of `wanted` are present, and the places of those."""
         if not len(self):
@@ -57,11 +61,11 @@ class HashIndex:
 
 @cached(
     LRUCache(maxsize=20_000_000, getsizeof=len),
-    key=lambda store, path: path,
+    key=lambda store, path, by: (path, by),
     lock=threading.Lock(),
 )
-def _key_index(store: Store, path: str) -> HashIndex:
-    return HashIndex(hashes(read_catalog(store, path).keys))
+def catalog_index(store: Store, path: str, by: Literal["keys", "digests"]) -> HashIndex:
+    return HashIndex(hashes(getattr(read_catalog(store, path), by)))
 
 
 def path_of(collection_id: str, entry: SegmentEntry) -> str:
@@ -86,9 +90,30 @@ def locate(
     """For each segment with live rows of these distinct keys: which keys, and their rows."""
     wanted = HashIndex(hashes(keys))
     for entry in segments:
-        which, rows = wanted.meet(_key_index(store, path_of(collection_id, entry)))
+        which, rows = wanted.meet(catalog_index(store, path_of(collection_id, entry), "keys"))
         if len(rows) and (live := entry.live()[rows]).any():
             yield entry, which[live], rows[live]
+
+
+class StoredFile(NamedTuple):
+    segment: str
+    row: int
+    token: str
+    digest: str | None  # None for a file that gave no image
+
+
+def stored_files(
+    store: Store, collection_id: str, generation: Generation, keys: Collection[str]
+) -> dict[str, StoredFile]:
+    """The live rows of those of these distinct keys that have one."""
+    files = {}
+    segments = generation.segments if keys else []
+    for entry, _, rows in locate(store, collection_id, segments, list(keys)):
+        catalog = read_catalog(store, path_of(collection_id, entry))
+        for row in rows.tolist():
+            digest = catalog.digests[row] if row < entry.images else None
+            files[catalog.keys[row]] = StoredFile(entry.id, row, catalog.tokens[row], digest)
+    return files
 
 
 def starting_with(keys: Sequence[str], prefix: str) -> range:

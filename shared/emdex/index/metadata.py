@@ -40,10 +40,16 @@ def _shard_name(collection_id: str, key: str) -> str:
     return f"{shards_path(collection_id)}{xxh3_64_intdigest(key.encode()) % _SHARDS:04}"
 
 
+def _in_turn(transaction: Transaction, name: str) -> CollectionRecord:
+    """Every change of metadata also changes the collection's record, so all of them collide."""
+    transaction.queue(collection.turn_name(name))
+    return collection.require(transaction, name)
+
+
 def write_metadata(
     transaction: Transaction, name: str, changes: Mapping[str, Mapping[str, Value | None]]
 ) -> None:
-    record = collection.require(transaction, name)
+    record = _in_turn(transaction, name)
     named = {f for fields in changes.values() for f, value in fields.items() if value is not None}
     if len(known := named.union(record.fields)) > MAX_FIELDS:
         raise InvalidRequest(f"a collection has at most {MAX_FIELDS} metadata fields")
@@ -60,6 +66,21 @@ def write_metadata(
         transaction.put(shard_name, Shard(entries=entries))
     version = record.metadata_version + 1
     collection.save(transaction, record.but(metadata_version=version, fields=sorted(known)))
+
+
+def move_metadata(transaction: Transaction, name: str, renamed: Mapping[str, str]) -> None:
+    """Give each old key's fields to its new key, which keeps any others that it has."""
+    if not renamed or not (record := _in_turn(transaction, name)).metadata_version:
+        return
+    names = {old: _shard_name(record.id, old) for old in renamed}
+    transaction.watch(list(set(names.values())))
+    shards = {name: transaction.get(name, Shard) or Shard() for name in set(names.values())}
+    changes: dict[str, Mapping[str, Value | None]] = {}
+    for old, new in renamed.items():
+        if fields := shards[names[old]].entries.get(old):
+            changes |= {old: dict.fromkeys(fields), new: fields}
+    if changes:
+        write_metadata(transaction, name, changes)
 
 
 def _shards(store: Store, names: Collection[str], version: int) -> dict[str, Shard]:

@@ -1,56 +1,52 @@
-"""What an index already holds of some files, for those whose token changed and content did not."""
+"""Reusing signatures: bytes that the index has described once are not described again."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+import threading
+from collections.abc import Callable, Collection
 
+import numpy as np
+from cachetools import LRUCache, cached
 from xxhash import xxh3_64_hexdigest
 
 from emdex.index.collection import Snapshot
-from emdex.index.lookup import locate, on_newest, path_of
-from emdex.index.segment import Outcome, Segment, read_catalog
+from emdex.index.lookup import Hashes, HashIndex, catalog_index, hashes, on_newest, path_of
+from emdex.index.segment import Segment
+from emdex.methods.base import Description
 from emdex.stores.base import Store
-
-T = TypeVar("T")
-Places = dict[str, int]  # the row of each key's image in one segment
 
 
 def content_digest(data: bytes) -> str:
     return xxh3_64_hexdigest(data)
 
 
-def _recall(
-    store: Store, name: str, keys: Sequence[str], read: Callable[[Snapshot, str, Places], list[T]]
-) -> list[T]:
-    """What `read` gives for each segment being written to that has some of these keys."""
+@cached(LRUCache(maxsize=2), key=lambda store, name, job_id: job_id, lock=threading.Lock())
+def digest_test(store: Store, name: str, job_id: str) -> Callable[[str], bool]:
+    """Whether an image has this digest, as the index stood when this process joined the job."""
 
-    def from_one_version(found: Snapshot) -> list[T]:
-        recalled = []
-        segments = found.manifest.target.segments
-        for entry, which, rows in locate(store, found.record.id, segments, keys):
-            places = zip(which.tolist(), rows.tolist(), strict=True)
-            images = {keys[at]: row for at, row in places if row < entry.images}
-            recalled += read(found, path_of(found.record.id, entry), images)
-        return recalled
+    def all_digests(found: Snapshot) -> Hashes:
+        paths = (path_of(found.record.id, entry) for entry in found.manifest.target.segments)
+        indexes = [catalog_index(store, path, "digests").hashes for path in paths]
+        return np.concatenate([np.empty(0, np.int64), *indexes])
 
-    return on_newest(store, name, from_one_version) if keys else []
+    known = HashIndex(on_newest(store, name, all_digests))
+    return lambda digest: bool(known.find(hashes([digest]))[0][0])
 
 
-def stored_digests(store: Store, name: str, keys: Sequence[str]) -> dict[str, str]:
-    def read(found: Snapshot, path: str, rows: Places) -> list[tuple[str, str]]:
-        digests = read_catalog(store, path).digests
-        return [(key, digests[row]) for key, row in rows.items()]
+def stored_descriptions(
+    store: Store, name: str, digests: Collection[str]
+) -> dict[str, dict[str, Description]]:
+    """By digest, for those that the generation being written has. Deleted rows serve as well."""
 
-    return dict(_recall(store, name, keys, read))
+    def read(found: Snapshot) -> dict[str, dict[str, Description]]:
+        described: dict[str, dict[str, Description]] = {}
+        target, wanted = found.manifest.target, set(digests)
+        for entry in target.segments:
+            path = path_of(found.record.id, entry)
+            _, rows = catalog_index(store, path, "digests").find(hashes(wanted))
+            if len(rows):
+                segment = Segment.read(store, path, target.recipe)
+                for row in rows.tolist():
+                    described[segment.catalog.digests[row]] = segment.descriptions(row)
+                wanted -= described.keys()
+        return described
 
-
-def stored_outcomes(store: Store, name: str, tokens: Mapping[str, str]) -> list[Outcome]:
-    """The stored images of these keys, with new tokens."""
-
-    def read(found: Snapshot, path: str, rows: Places) -> list[Outcome]:
-        segment = Segment.read(store, path, found.manifest.target.recipe)
-        return [
-            Outcome(key, tokens[key], segment.descriptions(row), segment.catalog.digests[row])
-            for key, row in rows.items()
-        ]
-
-    return _recall(store, name, list(tokens), read)
+    return on_newest(store, name, read) if digests else {}

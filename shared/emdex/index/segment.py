@@ -1,7 +1,7 @@
 """Segments: immutable runs of images, stored as a catalog and one table for each method."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,10 +35,17 @@ class Catalog(Record):
     def images(self) -> int:
         return len(self.keys) - len(self.reasons)
 
+    def rejects(self) -> list["Outcome"]:
+        rows = zip(self.keys[self.images :], self.tokens[self.images :], self.reasons, strict=True)
+        return [Outcome(key, token, reason=reason) for key, token, reason in rows]
+
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of one file: a description by each method, or else perhaps a reason."""
+    """What came of one file: a description by each method, or else perhaps a reason.
+
+    A passing trouble has no token, since mending it changes none.
+    """
 
     key: str
     token: str
@@ -99,6 +106,16 @@ class Segment:
             {name: table for name, (table, _) in stored.items()},
             {name: sums for name, (_, sums) in stored.items()},
         )
+
+    def with_rejects(self, rejects: Sequence[Outcome]) -> "Segment":
+        """The same images, followed by these files that gave no signature."""
+        catalog, images = self.catalog, self.catalog.images
+        catalog = catalog.but(
+            keys=catalog.keys[:images] + [reject.key for reject in rejects],
+            tokens=catalog.tokens[:images] + [reject.token for reject in rejects],
+            reasons=[reject.reason for reject in rejects],
+        )
+        return replace(self, catalog=catalog)
 
     def descriptions(self, row: int) -> dict[str, Description]:
         return {

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from emdex.errors import (
@@ -14,8 +15,10 @@ from emdex.errors import (
     Unavailable,
     Withheld,
 )
+from emdex.index.collection import Snapshot
+from emdex.index.lookup import StoredFile, on_newest, stored_files
 from emdex.index.manifest import Recipe
-from emdex.index.recall import content_digest, stored_digests, stored_outcomes
+from emdex.index.recall import content_digest, digest_test, stored_descriptions
 from emdex.index.segment import Outcome, Segment
 from emdex.jobs.lease import MAX_DEATHS, Claim, Lease
 from emdex.jobs.record import JobRecord, Tally, read_job, work_path
@@ -65,11 +68,14 @@ def run_batch(lease: Lease, number: str, settings: Settings) -> None:
     if lease.claim.deaths - len(lease.claim.suspects) >= MAX_DEATHS:
         raise EmdexError("workers keep dying before they read a file; they may lack memory")
     store, name = lease.store, read_job(lease.store, lease.job_id).collection
-    known = [file.key for file in batch.files if file.known]
-    describer = _Describer(lease, batch, settings, stored_digests(store, name, known))
-    made = describer.outcomes()
-    kept = stored_outcomes(store, name, describer.same)
-    segment, tally = Segment.of(made + kept, batch.recipe), _tally(batch.files, made, len(kept))
+    known = {file.key for file in batch.files if file.known}
+
+    def stored(found: Snapshot) -> dict[str, StoredFile]:
+        return stored_files(store, found.record.id, found.manifest.target, known)
+
+    outcomes = _Describer(lease, batch, settings).outcomes(name)
+    tally = _tally(batch.files, outcomes, on_newest(store, name, stored) if known else {})
+    segment = Segment.of(outcomes, batch.recipe)
 
     def finish(transaction: Transaction, job: JobRecord) -> None:
         segment.write(transaction, paths.output)
@@ -79,47 +85,56 @@ def run_batch(lease: Lease, number: str, settings: Settings) -> None:
     lease.transact(finish, grows=True)
 
 
-def _tally(files: Sequence[Wanted], outcomes: Sequence[Outcome], unchanged: int) -> Tally:
+def _tally(
+    files: Sequence[Wanted], outcomes: Sequence[Outcome], stored: Mapping[str, StoredFile]
+) -> Tally:
     known = {file.key for file in files if file.known}
-    described = [outcome.key in known for outcome in outcomes if outcome.descriptions]
+    images = [outcome for outcome in outcomes if outcome.descriptions]
+    added = sum(image.key not in known for image in images)
+    unchanged = sum(stored[i.key].digest == i.digest for i in images if i.key in stored)
     failed = sum(outcome.reason is not None for outcome in outcomes)
     return Tally(
         done=len(files),
-        added=described.count(False),
-        updated=described.count(True),
+        added=added,
+        updated=len(images) - added - unchanged,
         unchanged=unchanged,
         failed=failed,
-        skipped=len(files) - len(described) - unchanged - failed,
+        skipped=len(files) - len(images) - failed,
     )
 
 
 class _Describer:
-    """Passes over the files whose bytes have their key's digest, and notes them in `same`."""
-
-    def __init__(
-        self, lease: Lease, batch: Batch, settings: Settings, digests: Mapping[str, str]
-    ) -> None:
-        self._lease, self._batch, self._digests = lease, batch, digests
-        self.same: dict[str, str] = {}  # the new token, by key
+    def __init__(self, lease: Lease, batch: Batch, settings: Settings) -> None:
+        self._lease, self._batch = lease, batch
         self._source = open_source(batch.source, settings)
         self._methods = [batch.recipe.method(name) for name in batch.recipe.methods]
         # After a death, each file is named in the claim before it is touched.
         self._wary = lease.claim.deaths > 0
         self._strikes = Counter(lease.claim.suspects.values())
 
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self, collection: str) -> list[Outcome]:
         for method in self._methods:
             method.load()
-        return [outcome for file in self._batch.files if (outcome := self._outcome(file))]
+        store, files = self._lease.store, self._batch.files
+        indexed = digest_test(store, collection, self._lease.job_id)
+        outcomes = [self._outcome(file, indexed) for file in files]
+        copies = {at: o for at, o in enumerate(outcomes) if o and o.digest and not o.descriptions}
+        stored = stored_descriptions(store, collection, [copy.digest for copy in copies.values()])
+        for at, copy in copies.items():
+            if copy.digest in stored:
+                outcomes[at] = replace(copy, descriptions=stored[copy.digest])
+            else:  # compaction has just dropped its twin
+                outcomes[at] = self._outcome(files[at], lambda digest: False)
+        return list(filter(None, outcomes))
 
-    def _outcome(self, file: Wanted) -> Outcome | None:
+    def _outcome(self, file: Wanted, indexed: Callable[[str], bool]) -> Outcome | None:
+        """A file whose digest is `indexed` is not described."""
         from emdex.images.decoding import decode
 
         try:
             data = self._read(file.key)
-            if (digest := content_digest(data)) == self._digests.get(file.key):
-                self.same[file.key] = file.token
-                return None
+            if indexed(digest := content_digest(data)):
+                return Outcome(file.key, file.token, digest=digest)
             picture = decode(data, self._batch.recipe.reading)
             del data  # a scan's bytes can outweigh all that describing takes
             made = {method.name: method.description(picture) for method in self._methods}
@@ -127,7 +142,6 @@ class _Describer:
             return None
         except NotAPicture:
             return Outcome(file.key, file.token)
-        # Mending either of the next two changes no token, so none is kept.
         except Withheld as error:
             return Outcome(file.key, "", reason=str(error))
         except MemoryError:

@@ -1,7 +1,6 @@
 """Comparing a listing with an index, in about 40 bytes an image."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 import numpy as np
@@ -26,7 +25,7 @@ class Stored:
         else:
             found = locate(store, collection_id, generation.segments, keys)
             chosen = [(entry, rows) for entry, _, rows in found]
-        self._segments = [entry.id for entry, _ in chosen]
+        self._store, self._paths = store, [path_of(collection_id, entry) for entry, _ in chosen]
         self._starts = np.cumsum([0, *(len(rows) for _, rows in chosen)])
         size = self._starts[-1]
         self._rows, self._is_image = np.empty(size, np.int16), np.empty(size, np.bool_)
@@ -68,13 +67,13 @@ class Stored:
         images = int((self._same & self._is_image).sum())
         return images, int(self._same.sum()) - images - len(failures), failures
 
-    def unlisted_images(self) -> int:
-        return int((self._is_image & ~self._listed).sum())
+    def listed_images(self) -> int:
+        return int((self._is_image & self._listed).sum())
 
-    def unlisted_rows(self) -> dict[str, list[int]]:
-        places = np.flatnonzero(~self._listed)
-        owners = self._starts.searchsorted(places, side="right") - 1
-        rows = defaultdict(list)
-        for owner, row in zip(owners.tolist(), self._rows[places].tolist(), strict=True):
-            rows[self._segments[owner]].append(row)
-        return rows
+    def unlisted(self) -> Iterator[tuple[str, str | None]]:
+        """The key of each row that was not ticked off, and its digest if it is an image."""
+        for path, start, end in zip(self._paths, self._starts, self._starts[1:], strict=False):
+            if rows := self._rows[start:end][~self._listed[start:end]].tolist():
+                catalog = read_catalog(self._store, path)
+                for row in rows:
+                    yield catalog.keys[row], catalog.digests[row] if row < catalog.images else None

@@ -36,6 +36,9 @@ class Claim(Record):
         deaths = self.deaths + (self.holder is not None)
         return self.but(holder=holder, expires=now + LEASE_SECONDS, deaths=deaths)
 
+    def until(self, moment: float) -> Self:
+        return self.but(expires=max(self.expires, moment))
+
     def expired(self, holder: str) -> Self:
         return self.but(expires=0) if self.holder == holder else self
 
@@ -99,14 +102,21 @@ class Lease:
             job = transaction.get(JOBS + self.job_id, JobRecord)
             if claim is None or claim.holder != self.holder or job is None or job.over:
                 raise LeaseLost
-            transaction.put(self.name, claim.but(expires=self.store.now() + LEASE_SECONDS))
+            transaction.put(self.name, claim.until(self.store.now() + LEASE_SECONDS))
             return change(transaction, job)
 
         with self._turn:
             return transact(self.store, fenced, grows=grows)
 
-    def renew(self) -> None:
-        self.transact(lambda transaction, job: None)
+    def renew(self, extra_seconds: float = 0) -> None:
+        """Ask for extra time ahead of a long transaction, during which nothing renews."""
+
+        def extend(transaction: Transaction, job: JobRecord) -> None:
+            if claim := transaction.get(self.name, Claim):
+                end = self.store.now() + LEASE_SECONDS + extra_seconds
+                transaction.put(self.name, claim.until(end))
+
+        self.transact(extend)
 
     def notify(self, notice: str | None) -> None:
         """Tell whoever follows the job what it is waiting for."""

@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from emdex.errors import Busy, EmdexError
+from emdex.errors import Busy, Corrupt, EmdexError, StoreFull
 from emdex.index import collection
 from emdex.index.collection import CollectionRecord
 from emdex.jobs.lease import Claim, Lease, LeaseLost
@@ -21,9 +21,12 @@ from emdex.jobs.record import (
 from emdex.limits import JOB_RETENTION_DAYS, MAX_KEYS, MAX_WAITING_JOBS
 from emdex.schema.jobs import JobKind, JobState
 from emdex.stores.base import Store, StoreUnavailable
-from emdex.stores.transaction import Transaction, delete_all, read_records, transact
+from emdex.stores.transaction import Transaction, delete_all, sound_records, transact
 
 log = logging.getLogger(__name__)
+
+# Why jobs failed, where a full disk kept this process from recording even that.
+_unrecorded: dict[str, str] = {}
 
 
 def new_job(store: Store, record: CollectionRecord, kind: JobKind) -> JobRecord:
@@ -61,7 +64,9 @@ def end(
 ) -> JobRecord:
     """End the job and give the next its turn. `tidy` then deletes its work."""
     now = transaction.store.now()
-    record = transaction.get(collection.record_name(job.collection), CollectionRecord)
+    record = None
+    with suppress(Corrupt):  # its jobs must still be able to fail
+        record = transaction.get(collection.record_name(job.collection), CollectionRecord)
     if record and job.id in record.jobs:
         waiting = [job_id for job_id in record.jobs if job_id != job.id]
         if waiting and record.jobs[0] == job.id:
@@ -82,6 +87,26 @@ def stop(store: Store, job_id: str, state: JobState, error: str | None = None) -
 
     transact(store, change)
     tidy(store, job_id)
+
+
+def fail(store: Store, job_id: str, reason: str) -> None:
+    """If there is no room to record it, `as_known` tells it until `sweep` can."""
+    _unrecorded[job_id] = reason
+    with suppress(StoreFull):
+        stop(store, job_id, "failed", reason)
+        _unrecorded.pop(job_id, None)
+
+
+def as_known(job: JobRecord) -> JobRecord:
+    reason = _unrecorded.get(job.id)
+    return job.but(state="failed", error=reason) if reason and not job.over else job
+
+
+def cancel_by_name(store: Store, name: str) -> None:
+    """The jobs of a collection whose record cannot say which they are."""
+    for job in sound_records(store, store.names(JOBS), JobRecord).values():
+        if job.collection == name and not job.over:
+            stop(store, job.id, "cancelled")
 
 
 def tidy(store: Store, job_id: str) -> None:
@@ -112,12 +137,14 @@ def working(lease: Lease) -> Iterator[None]:
 def sweep(store: Store) -> None:
     """Delete what crashes left behind, and the jobs that are past their retention."""
     names = [JOBS + name.removeprefix(ACTIVE) for name in store.names(ACTIVE)]
-    for job in read_records(store, names, JobRecord).values():
+    for job in sound_records(store, names, JobRecord).values():
         if job.over:
             tidy(store, job.id)
+        elif reason := _unrecorded.get(job.id):
+            fail(store, job.id, reason)
     cutoff = store.now() - JOB_RETENTION_DAYS * 86_400
     old = store.names(JOBS, after=JOBS + id_at(cutoff), limit=500)
-    for name, job in read_records(store, old, JobRecord).items():
+    for name, job in sound_records(store, old, JobRecord).items():
         if job.ended and job.ended < cutoff:
             delete_all(store, items_path(job.id))
             store.commit({}, {name: None})

@@ -1,21 +1,22 @@
 """Planning an index job: list the source, compare it with the index, and cut the rest into batches.
 
-Nothing is removed or described until the whole listing has passed the check for a lost source.
+Planning removes nothing. It notes what has gone, and refuses at once what `removal` surely would.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
 from emdex.errors import BadSource, Unavailable
 from emdex.index import collection
-from emdex.index.editing import delete_rows
 from emdex.index.manifest import Generation, Manifest, Recipe
 from emdex.jobs.batch import Batch, BatchPaths, Wanted
 from emdex.jobs.diff import Stored
 from emdex.jobs.lease import Claim, Lease
+from emdex.jobs.moves import read_arrivals
 from emdex.jobs.record import JobRecord, Tally, save_job, work_path
+from emdex.jobs.removal import REMEDY, Scope, note_plan
 from emdex.schema.collections import CollectionSettings
 from emdex.settings import Settings
 from emdex.sources import open_source
@@ -23,7 +24,6 @@ from emdex.stores.transaction import Transaction
 
 BATCH_FILES = 64
 _CHUNK = 8192  # listed files compared at once
-_REMEDY = "nothing was removed; if that is as intended, index with allow_removal (--allow-removal)"
 
 
 def key_filter(options: CollectionSettings) -> Callable[[str], bool] | None:
@@ -69,8 +69,9 @@ class _Plan:
         self._live = self._target = self._stored(self._manifest.live)
         if self._manifest.rebuilt:
             self._target = self._stored(self._manifest.rebuilt)
-        self._files = self._skipped = self._excluded_images = self._wanted = self._batches = 0
+        self._files = self._included = self._skipped = self._wanted = self._batches = 0
         self._absent: list[str] = []
+        self._excluded: list[str] = []
 
     def _stored(self, generation: Generation) -> Stored:
         return Stored(self._lease.store, self._job.collection_id, generation, self._keys)
@@ -81,10 +82,20 @@ class _Plan:
         listing = iter(self._source.list() if self._keys is None else self._named(self._keys))
         while chunk := list(islice(listing, _CHUNK)):
             self._compare(chunk)
-        removed = self._live.unlisted_images()
-        if not self._job.allow_removal:
-            self._refuse_a_lost_source(removed - self._excluded_images)
-        self._lease.transact(lambda transaction, job: self._commit(transaction, job, removed))
+        gone = dict(self._live.unlisted())
+        if self._target is not self._live:
+            gone = dict.fromkeys(key for key, _ in self._target.unlisted()) | gone
+        scope = Scope(
+            source=self._options.source,
+            images=self._before.live.images,
+            named=self._job.keys,
+            allow_removal=self._job.allow_removal,
+        )
+        self._check(scope, [key for key, digest in gone.items() if digest])
+        for key in self._excluded:
+            gone.pop(key, None)
+        note_plan(self._lease, scope, gone, self._excluded)
+        self._lease.transact(self._commit)
 
     def _named(self, keys: Sequence[str]) -> Iterable[tuple[str, str | None]]:
         self._source.check()
@@ -100,8 +111,9 @@ class _Plan:
         if self._wants:
             wanted = np.fromiter((self._wants(key) for key, _ in files), np.bool_, len(files))
             excluded = [files[at][0] for at in np.flatnonzero(~wanted)]
-            self._excluded_images += int(self._live.images_among(excluded, tick=False).sum())
+            self._excluded += compress(excluded, self._live.images_among(excluded, tick=False))
             files = [files[at] for at in np.flatnonzero(wanted)]
+        self._included += len(files)
         self._skipped += len(chunk) - len(files)
         if self._live is not self._target:
             self._live.images_among([key for key, _ in files])
@@ -136,23 +148,25 @@ class _Plan:
         self._wanted += len(files)
         self._batches += len(batches)
 
-    def _refuse_a_lost_source(self, gone: int) -> None:
-        source, images = self._options.source, self._manifest.live.images
+    def _check(self, scope: Scope, lost: list[str]) -> None:
         if self._keys is None:
             empty = not self._files
         else:
-            empty = gone > 0 and not any(token for _, token in self._source.list())
-        if empty:
-            raise BadSource(f"{source} holds no files" + (f"; {_REMEDY}" if images else ""))
-        if 2 * gone > images:
-            raise BadSource(f"{gone} of the {images} images are gone from {source}; {_REMEDY}")
+            empty = bool(lost) and not any(token for _, token in self._source.list())
+        if empty and not scope.allow_removal:
+            remedy = f"; {REMEDY}" if scope.images else ""
+            raise BadSource(f"{scope.source} holds no files{remedy}")
+        if refusal := scope.refusal(lost, self._excluded):
+            # Each new key may turn out to be a moved file. Until that is known, all that the job
+            # does is kept beside the live index, as in a rebuild.
+            earlier = read_arrivals(self._lease.store, self._job.collection_id).values()
+            new = self._included - self._live.listed_images() + sum(len(a.keys) for a in earlier)
+            if scope.refusal(lost, self._excluded, spared=new):
+                raise BadSource(refusal)
+            self._manifest = self._manifest.but(rebuilt=self._manifest.target)
 
-    def _commit(self, transaction: Transaction, job: JobRecord, removed: int) -> None:
-        store, target = transaction.store, self._manifest.target
-        target = delete_rows(store, job.collection_id, target, self._target.unlisted_rows())
-        after = self._manifest.with_target(target)
-        collection.save_manifest(transaction, job.collection_id, self._before, after)
-
+    def _commit(self, transaction: Transaction, job: JobRecord) -> None:
+        collection.save_manifest(transaction, job.collection_id, self._before, self._manifest)
         unchanged, no_pictures, failures = self._target.unchanged()
         indexed = self._live.images_among(self._absent, tick=False)
         failures += [
@@ -161,10 +175,10 @@ class _Plan:
             if not known
         ]
         tally = Tally(
-            removed=removed,
-            unchanged=unchanged,
-            skipped=self._skipped + no_pictures,
-            failed=len(failures),
+            unchanged=unchanged, skipped=self._skipped + no_pictures, failed=len(failures)
         )
-        job = job.but(planned=store.now(), total=self._wanted, batches=self._batches, keys=None)
+        now = transaction.store.now()
+        job = job.but(
+            planned=now, published=now, total=self._wanted, batches=self._batches, keys=None
+        )
         save_job(transaction, job.plus(tally), failures)

@@ -103,10 +103,14 @@ class CollectionInfo(Reply):
 
 class CollectionList(Reply):
     collections: list[CollectionInfo]
+    damaged: dict[str, str] = {}
+    """The fault of each collection that cannot be opened, by name. It can still be deleted."""
 
 
 class ListImages(OfCollection, Paged):
     prefix: Text = ""
+    after: Text = ""
+    """The last key of the page before. Unlike an offset, it skips nothing if the index changes."""
 
 
 class ImageEntry(Reply):

@@ -10,11 +10,12 @@ from cachetools import LRUCache
 
 from emdex.core.signature import Signature
 from emdex.core.terms import EmdTerm, Term, VectorTerm, WantedPart
-from emdex.errors import InvalidRequest
+from emdex.errors import BadImage, Conflict, InvalidRequest, NotFound, Withheld
 from emdex.images.decoding import decode
 from emdex.images.picture import Picture
 from emdex.images.region import region
 from emdex.index.lookup import path_of
+from emdex.index.recall import content_digest
 from emdex.methods.base import EmdMethod, Method, VectorMethod
 from emdex.search.shelf import Shelf
 from emdex.search.tasks import Described, Query, QueryPart, StoredImage, digest
@@ -40,15 +41,14 @@ class Describer:
 
     def describe(self, query: Query) -> Described:
         @cache
-        def read(key: str) -> File:
-            data = open_source(query.source, self._settings).read(key)
-            return digest(data), data
+        def read(image: StoredImage) -> File:
+            return self.stored_file(query, image)
 
         def versions(part: QueryPart, method: Method) -> list[Signature]:
             if ready := self._ready(query, part, method):
                 return ready
             name = part.image or ""
-            file = read(part.stored.key) if part.stored else (name, query.files[name])
+            file = read(part.stored) if part.stored else (name, query.files[name])
             return self._from_pixels(query, part, method, file)
 
         return Described(
@@ -75,6 +75,30 @@ class Describer:
         held = self._shelf.get(path_of(query.collection_id, image.segment))
         return held.table(query.recipe.method(method)).table[image.row]
 
+    def stored_file(self, query: Query, image: StoredImage) -> File:
+        """The file of a stored image, if it still shows what was indexed."""
+        key = image.key
+        changed = Conflict(f"{key!r} has changed or gone since it was indexed: index it again")
+        indexed = self._shelf.get(path_of(query.collection_id, image.segment)).digests[image.row]
+        try:
+            data = open_source(query.source, self._settings).read(key)
+            file = digest(data), data
+            if content_digest(data).encode() == indexed:
+                return file
+            # A file whose tags were edited has other bytes and the same pixels.
+            method = query.recipe.method(next(iter(query.weights)))
+            if method.describe(self.picture(query, file)) == self.stored(query, image, method.name):
+                return file
+        except Withheld:
+            raise
+        except (NotFound, BadImage):
+            raise changed from None
+        raise changed
+
+    def picture(self, query: Query, file: File) -> Picture:
+        (name, data), reading = file, query.recipe.reading
+        return self._remembered(self._pictures, (name, reading), lambda: decode(data, reading))
+
     def _ready(self, query: Query, part: QueryPart, method: Method) -> list[Signature] | None:
         """The versions of a part that need no pixels."""
         signature = part.signature
@@ -92,19 +116,16 @@ class Describer:
     def _from_pixels(
         self, query: Query, part: QueryPart, method: Method, file: File
     ) -> list[Signature]:
-        (name, data), reading = file, query.recipe.reading
         turn, resize = query.matching.any_rotation, query.matching.any_scale
 
         def describe() -> list[Signature]:
-            picture = self._remembered(
-                self._pictures, (name, reading), lambda: decode(data, reading)
-            )
+            picture = self.picture(query, file)
             wanted = region(picture, part.box, query.files[part.mask] if part.mask else None)
             if isinstance(method, EmdMethod) and (turn or resize):
                 return list(method.versions(picture, wanted, any_rotation=turn, any_scale=resize))
             return [method.describe(picture, wanted)]
 
-        identity = name, reading, part.box, part.mask, method, turn, resize
+        identity = file[0], query.recipe.reading, part.box, part.mask, method, turn, resize
         return self._remembered(self._parts, identity, describe)
 
     def _remembered(self, memory: LRUCache[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:

@@ -10,10 +10,9 @@ import numpy as np
 
 from emdex.core.ranking import Candidates, nearest
 from emdex.core.terms import EmdTerm
-from emdex.errors import Conflict, NotFound
+from emdex.errors import Conflict, Corrupt, NotFound
 from emdex.index.collection import all_records, snapshot
 from emdex.index.lookup import path_of
-from emdex.index.segment import MissingSegment
 from emdex.schema.base import Nothing
 from emdex.schema.collections import Thumbnail
 from emdex.schema.search import ExplainReply
@@ -41,7 +40,7 @@ class Searcher:
         """Drop what is not in the share of the worker called `name`, and perhaps load the rest."""
         own = set()
         for record in all_records(self._store):
-            with suppress(NotFound, MissingSegment, Conflict):  # searches report these
+            with suppress(NotFound, Corrupt, Conflict):  # searches report these
                 found = snapshot(self._store, record.name)
                 paths = [path_of(record.id, e) for e in shares(found, workers).get(name, [])]
                 own.update(paths)
@@ -108,8 +107,10 @@ class Searcher:
         (term,) = self._describer.terms(task.query)
         assert isinstance(term, EmdTerm)
         signature = self._describer.stored(task.query, task.image, term.method)
-        source = open_source(task.query.source, self._settings)
-        return explain(self._store, source, task, term, signature)
+        picture = self._describer.picture(
+            task.query, self._describer.stored_file(task.query, task.image)
+        )
+        return explain(task.query.recipe.method(term.method), picture, term, signature)
 
     @_run.register
     def _thumbnail(self, task: tasks.ThumbnailTask) -> Thumbnail:

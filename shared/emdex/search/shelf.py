@@ -7,6 +7,8 @@ import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from emdex.core.ranking import Prepared, prepare
 from emdex.core.signature import Mask
 from emdex.index.manifest import SegmentEntry
@@ -22,6 +24,7 @@ class Held:
         self._store, self._path = store, path
         catalog = read_catalog(store, path)
         self.keys = catalog.keys[: catalog.images]
+        self.digests = np.array(catalog.digests, np.bytes_)
         self.tables: dict[str, Prepared] = {}
         self.used = time.monotonic()
         self._loading = threading.Lock()

@@ -20,9 +20,17 @@ PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS entries (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 """
 _ERRORS: dict[int, type[EmdexError]] = {
-    sqlite3.SQLITE_FULL: StoreFull,
     sqlite3.SQLITE_CORRUPT: Corrupt,
     sqlite3.SQLITE_NOTADB: Corrupt,
+}
+# SQLite says "full" only if a plain write meets ENOSPC. A quota, a limit of file size or a full
+# disk under its shared memory give these others.
+_NO_ROOM = {
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR_WRITE,
+    sqlite3.SQLITE_IOERR_FSYNC,
+    sqlite3.SQLITE_IOERR_SHMSIZE,
+    sqlite3.SQLITE_IOERR_TRUNCATE,
 }
 
 
@@ -72,6 +80,8 @@ class SqliteStore:
             finally:
                 self._idle.append(db)
         except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) in _NO_ROOM:
+                raise StoreFull(f"the disk of {self.path} is full or failing: {error}") from None
             raise _ERRORS.get(_code(error), StoreUnavailable)(f"{self.path}: {error}") from None
 
     @staticmethod
