@@ -17,7 +17,7 @@ from emdex.index.key_pattern import key_pattern
 from emdex.index.manifest import Generation, Manifest, Recipe
 from emdex.index.metadata import Shard, fields_in_use, shards_path
 from emdex.index.segment import MissingSegment
-from emdex.jobs import lifecycle
+from emdex.jobs import lifecycle, searches
 from emdex.jobs.planner import key_filter
 from emdex.jobs.record import JOBS, JobRecord
 from emdex.jobs.schedule import schedule_after
@@ -150,7 +150,9 @@ def delete(deployment: Deployment, request: OfCollection) -> Nothing:
         transaction.delete(collection.record_name(name), collection.turn_name(name))
         return record
 
-    if transact(store, remove) is None:  # damaged, so that its id and its jobs are unknown
+    if record := transact(store, remove):
+        searches.drop_query_jobs(store, record.id)
+    else:  # damaged, so that its id and its jobs are unknown
         lifecycle.cancel_by_name(store, name)
         collection.trash_ownerless(store)
     lifecycle.sweep(store)

@@ -86,7 +86,8 @@ def _publish(transaction: Transaction, job: JobRecord) -> JobRecord:
     rejects = [reject for segment in segments for reject in segment.catalog.rejects()]
     kept = {r.key for r in rejects if r.key in replaced and replaced[r.key].digest}
     note_spoiled(transaction, job, [r for r in rejects if r.key in kept and r.token])
-    _note_arrivals(transaction, job, before.live, segments)
+    if not before.rebuilt:  # there, all that the live generation lacks has arrived
+        _note_arrivals(transaction, job, target, segments)
     segments = [
         segment.with_rejects([r for r in segment.catalog.rejects() if r.key not in kept])
         for segment in segments
@@ -110,7 +111,7 @@ def _note_arrivals(
     known = stored_files(transaction.store, job.collection_id, live, keys)
     if new := [key for key in keys if key not in known or not known[key].digest]:
         name = f"{arrivals_path(job.collection_id)}{job.id}-{job.batches}"
-        transaction.put(name, Arrivals(job=job.id, keys=new))
+        transaction.put(name, Arrivals(keys=new))
 
 
 def _conclude(removal: Removal, transaction: Transaction, job: JobRecord) -> JobRecord:

@@ -14,7 +14,6 @@ from emdex.stores.transaction import read_records
 
 
 class Arrivals(Record):
-    job: str
     keys: list[str]
 
 

@@ -109,10 +109,10 @@ def gone_digests(store: Store, job_id: str) -> set[str]:
     return set(filter(None, _departures(store, job_id).gone.values()))
 
 
-def _missed(store: Store, collection_id: str, live: Generation, target: Generation) -> list[str]:
-    """The keys of `live` that have no image in `target`."""
-    stored = Stored(store, collection_id, live, None)
-    for entry in target.segments:
+def _only_in(store: Store, collection_id: str, one: Generation, other: Generation) -> list[str]:
+    """The keys of one generation that have no image in the other."""
+    stored = Stored(store, collection_id, one, None)
+    for entry in other.segments:
         keys = read_catalog(store, path_of(collection_id, entry)).keys
         stored.images_among(list(compress(keys, entry.live()[: entry.images].tolist())))
     return [key for key, _ in stored.unlisted()]
@@ -126,7 +126,7 @@ class Removal:
     target: Generation
     spoiled: list[Outcome]
     renamed: dict[str, str]
-    arrivals: Mapping[str, moves.Arrivals | None]  # what is left of each record
+    waiting: list[str]  # arrivals that a later job may match
     tally: Tally
     named: bool
 
@@ -145,16 +145,17 @@ class Removal:
         rows = stored_files(store, owner, before.target, leaving).values()
         target = delete_rows(store, owner, before.target, rows)
         if before.rebuilt:
-            leaving = _missed(store, owner, before.live, target)
+            leaving = _only_in(store, owner, before.live, target)
         lost = _digests(store, owner, before.live, leaving)
 
         records = moves.read_arrivals(store, owner)
-        arrived = {key: record.job for record in records.values() for key in record.keys}
-        arrived |= {key: job.id for r in records.values() if r.job == job.id for key in r.keys}
-        pairs, renamed = moves.match(
-            {key: digest for key, digest in lost.items() if key in departures.gone},
-            _digests(store, owner, target, arrived),
-        )
+        own = moves.arrivals_path(owner) + job.id
+        earlier = {key for name, r in records.items() if not name.startswith(own) for key in r.keys}
+        arrived = {key for record in records.values() for key in record.keys}
+        gone = {key: digest for key, digest in lost.items() if key in departures.gone}
+        if before.rebuilt and gone:
+            arrived.update(_only_in(store, owner, target, before.live))
+        pairs, renamed = moves.match(gone, _digests(store, owner, target, arrived))
         for old, _ in pairs:
             del lost[old]
         if refusal := scope.refusal(lost, departures.excluded):
@@ -166,25 +167,18 @@ class Removal:
                 f"{min(withheld)!r}, and goes on at the next run; {REMEDY}"
             )
 
-        own = sum(arrived[new] == job.id for _, new in pairs)
+        # The new keys were counted before they were known to be moves.
+        named, paired = scope.named is not None, {new for _, new in pairs}
+        added = min(len(paired - earlier), job.added)
         tally = Tally(
             moved=len(pairs),
-            added=-own,
-            unchanged=0 if scope.named is not None else -min(len(pairs) - own, job.unchanged),
+            added=-added,
+            unchanged=0 if named else -min(len(pairs) - added, job.unchanged),
             removed=len(lost.keys() - failed.keys() - spoiled.keys()),
         )
-        # A job of named keys has not seen the old keys of other jobs' arrivals.
-        paired = {new for _, new in pairs}
-        left = {
-            name: record.but(keys=keys)
-            if scope.named is not None
-            and record.job != job.id
-            and (keys := [key for key in record.keys if key not in paired])
-            else None
-            for name, record in records.items()
-        }
-        named = scope.named is not None
-        return cls(before, target, list(spoiled.values()), renamed, left, tally, named)
+        # A job of named keys has not looked for the old keys of earlier arrivals.
+        waiting = sorted(earlier - paired) if named else []
+        return cls(before, target, list(spoiled.values()), renamed, waiting, tally, named)
 
     def commit(self, transaction: Transaction, job: JobRecord) -> Generation:
         """Gives the new live generation."""
@@ -192,10 +186,10 @@ class Removal:
         live = add_segments(transaction, job.collection_id, self.target, rejects)
         after = self.before.but(live=live, rebuilt=None)
         collection.save_manifest(transaction, job.collection_id, self.before, after)
-        transaction.delete(*transaction.store.names(_departures_path(job.id)), *self.arrivals)
-        for name, record in self.arrivals.items():
-            if record:
-                transaction.put(name, record)
+        arrivals, names = moves.arrivals_path(job.collection_id), transaction.store.names
+        transaction.delete(*names(_departures_path(job.id)), *names(arrivals))
+        if self.waiting:
+            transaction.put(arrivals + "earlier", moves.Arrivals(keys=self.waiting))
         move_metadata(transaction, job.collection, self.renamed)
         return live
 
