@@ -42,7 +42,11 @@ def examine(library: Library) -> Iterator[Finding]:
         for source in status.sources if engine else ():
             yield _listable("EMDEX_SOURCES", source, engine)
         for collection in library.collections():
-            yield from _collection(library, collection, status, engine)
+            try:
+                yield from _collection(library, collection, status, engine)
+            except Corrupt as error:
+                fix = "delete it, and import its export or index it anew"
+                yield Finding(collection.name, "fault", str(error), fix)
     except Corrupt as error:
         yield Finding("library", "fault", str(error), "restore the store, or import your exports")
     except EmdexError as error:

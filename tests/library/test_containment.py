@@ -95,3 +95,10 @@ def test_listing_skips_nothing_when_the_index_changes_between_pages(library, sou
     collection.index().wait()
     assert first + [image.key for image in images] == keys == sorted(set(keys))
     assert len(keys) == 16
+
+
+def test_a_schedule_of_six_fields_is_refused_by_name(library, source):
+    collection = library.create_collection("c", source)
+    with pytest.raises(emdex.EmdexError, match="six"):
+        collection.schedule("0 0 3 * * *")
+    assert collection.schedule("@daily").next_run.hour == 0

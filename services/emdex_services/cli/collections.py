@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from emdex.errors import InvalidRequest
+from emdex.errors import Corrupt, InvalidRequest
 from emdex_services.cli.groups import grouped, listing_group
 from emdex_services.cli.options import Json, Name, Place
 from emdex_services.cli.output import (
@@ -21,6 +21,7 @@ from emdex_services.cli.output import (
 from emdex_services.cli.settings import Settings
 
 if TYPE_CHECKING:
+    from emdex.api.library import Library
     from emdex.schema.collections import CollectionInfo
 
 
@@ -28,9 +29,13 @@ def all_collections(place: Place) -> list["CollectionInfo"]:
     from emdex.operations import LIST_COLLECTIONS
     from emdex.schema.base import Nothing
 
-    return place.listed(
-        lambda library: library.backend.call(LIST_COLLECTIONS, Nothing()).collections
-    )
+    def sound(library: "Library") -> list["CollectionInfo"]:
+        listed = library.backend.call(LIST_COLLECTIONS, Nothing())
+        for name, fault in listed.damaged.items():
+            say(f"{name} is damaged: {fault}")
+        return listed.collections
+
+    return place.listed(sound)
 
 
 def _state(info: "CollectionInfo") -> object:
@@ -140,7 +145,11 @@ def delete(
 ) -> None:
     """Drop an index with its metadata and schedule. The pictures stay."""
     with place.collection(name) as collection:
-        what = f"the index of {name} ({counted(len(collection), 'image')}) and its metadata"
+        try:
+            size = counted(len(collection), "image")
+        except Corrupt:
+            size = "damaged"
+        what = f"the index of {name} ({size}) and its metadata"
         if not yes and not sys.stdin.isatty():
             raise InvalidRequest(f"give --yes to delete {what}")
         if not yes:

@@ -9,6 +9,7 @@ import typer
 from emdex.errors import InvalidRequest, NotFound, Unavailable
 from emdex_services.cli.options import Data, data_folder, gateway_url
 from emdex_services.cli.output import print_line
+from emdex_workers.systems import require_unix
 
 if TYPE_CHECKING:
     from emdex.settings import Settings
@@ -41,6 +42,7 @@ def serve(
     For a folder it also indexes and fires schedules. With EMDEX_REDIS_URL it is a cluster's
     gateway. Without a key it makes a token, and prints an address that has it.
     """
+    require_unix("serve")
     from emdex_services.gateway.server import run_gateway
 
     run_gateway(data_folder(data), settings_for(data), host, port)

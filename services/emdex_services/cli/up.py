@@ -13,6 +13,7 @@ from typer import Option
 
 from emdex_services.cli.options import DEFAULT_FOLDER, data_folder, program
 from emdex_services.cli.output import print_fields, print_line, say
+from emdex_workers.systems import require_unix
 
 if TYPE_CHECKING:
     from emdex_services.up import LocalCluster
@@ -79,6 +80,7 @@ def up(
 
     Redis, MinIO, workers, a scheduler and the gateway, on loopback, without root or Docker.
     """
+    require_unix("up")
     _on_signals(signal.default_int_handler)
     from emdex_services import servers
     from emdex_services.up import LocalCluster, Stopped

@@ -22,7 +22,10 @@ def _collections(engine: Engine, request: Nothing, caller: Caller) -> Collection
     found = engine.call(op.LIST_COLLECTIONS, request)
     if caller.collections is None:
         return found
-    return CollectionList(collections=[c for c in found.collections if caller.reaches(c.name)])
+    return CollectionList(
+        collections=[info for info in found.collections if caller.reaches(info.name)],
+        damaged={name: fault for name, fault in found.damaged.items() if caller.reaches(name)},
+    )
 
 
 def _status(engine: Engine, request: Nothing, caller: Caller) -> Status:

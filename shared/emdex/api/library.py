@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -11,7 +12,7 @@ from emdex.api.collection import Collection
 from emdex.api.job import Job
 from emdex.api.options import CollectionOptions
 from emdex.api.part import plain
-from emdex.errors import InvalidRequest
+from emdex.errors import Corrupt, InvalidRequest
 from emdex.operations import Backend
 from emdex.paths import expanded
 from emdex.schema.base import Nothing
@@ -57,13 +58,15 @@ class Library:
 
     def collection(self, name: str) -> Collection:
         collection = Collection(self, name)
-        collection.info()
+        with suppress(Corrupt):
+            collection.info()
         return collection
 
     def collections(self) -> list[Collection]:
         """In order of name."""
-        found = self.backend.call(op.LIST_COLLECTIONS, Nothing()).collections
-        return [Collection(self, info.name) for info in found]
+        listed = self.backend.call(op.LIST_COLLECTIONS, Nothing())
+        names = [*(info.name for info in listed.collections), *listed.damaged]
+        return [Collection(self, name) for name in sorted(names)]
 
     def import_collection(
         self, path: Location, *, name: str | None = None, source: Location | None = None

@@ -20,7 +20,7 @@ from emdex.index.segment import MissingSegment
 from emdex.jobs import lifecycle, searches
 from emdex.jobs.planner import key_filter
 from emdex.jobs.record import JOBS, JobRecord
-from emdex.jobs.schedule import schedule_after
+from emdex.jobs.schedule import new_schedule, schedule_after
 from emdex.methods import get_method
 from emdex.schema import collections as schema
 from emdex.schema.base import Nothing, OfCollection
@@ -167,7 +167,7 @@ def _set_schedule(deployment: Deployment, name: str, schedule: schema.Schedule |
 
 
 def set_schedule(deployment: Deployment, request: schema.SetSchedule) -> schema.Schedule:
-    schedule = schedule_after(request.cron, request.timezone, deployment.store.now())
+    schedule = new_schedule(request.cron, request.timezone, deployment.store.now())
     _set_schedule(deployment, request.collection, schedule)
     return schedule
 

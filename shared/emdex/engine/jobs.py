@@ -63,7 +63,7 @@ def _notice(deployment: Deployment, job: JobRecord) -> str | None:
 
 
 def _info(deployment: Deployment, job: JobRecord) -> JobInfo:
-    rate = left = None
+    job, rate, left = lifecycle.as_known(job), None, None
     if job.planned and job.total and job.done:
         rate = job.done / max((job.ended or deployment.store.now()) - job.planned, 1e-3)
         if not job.over and job.done >= min(_WARM_FILES, job.total / 2):

@@ -8,7 +8,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Self, TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    stop_after_delay,
+    wait_fixed,
+)
 
 from emdex.errors import EmdexError, Unavailable
 from emdex.jobs.record import JOBS, JobRecord
@@ -125,15 +132,19 @@ class Lease:
         )
 
     def patiently(self, call: Callable[[], T], outages: tuple[type[EmdexError], ...]) -> T:
-        """Repeat `call` through an outage."""
+        """Repeat `call` through an outage, whose time counts from the first failure."""
         waited = False
 
         def wait(state: RetryCallState) -> None:
             nonlocal waited
+            if not waited:
+                state.start_time = time.monotonic()
             waited = True
             self.notify(f"waiting: {state.outcome and state.outcome.exception()}")
 
-        result = _retrying(outages).copy(before_sleep=wait)(call)
+        retrying = _retrying(outages)
+        late = stop_after_attempt(2) & stop_after_delay(PATIENCE_SECONDS)
+        result = retrying.copy(before_sleep=wait, stop=late)(call)
         if waited:
             self.notify(None)
         return result

@@ -12,6 +12,7 @@ from emdex.jobs.record import (
     ACTIVE,
     JOBS,
     JobRecord,
+    all_jobs,
     id_at,
     items_path,
     new_id,
@@ -104,7 +105,7 @@ def as_known(job: JobRecord) -> JobRecord:
 
 def cancel_by_name(store: Store, name: str) -> None:
     """The jobs of a collection whose record cannot say which they are."""
-    for job in sound_records(store, store.names(JOBS), JobRecord).values():
+    for job in all_jobs(store):
         if job.collection == name and not job.over:
             stop(store, job.id, "cancelled")
 

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from emdex.errors import NotFound
+from emdex.schema import jobs as schema
 from emdex.schema.jobs import ENDED, JobKind, JobState
 from emdex.stores.base import Store
 from emdex.stores.format import Record
-from emdex.stores.transaction import Transaction, read_record, read_records
+from emdex.stores.transaction import Transaction, read_record, sound_records
 
 JOBS = "job/"
 ACTIVE = "active/"  # the claims of jobs whose turn it is
-COUNTS = ("done", "added", "updated", "moved", "removed", "unchanged", "skipped", "failed")
+COUNTS = ("done", *schema.COUNTS)
 _PAGE = 500
 
 
@@ -95,14 +96,14 @@ def all_jobs(store: Store, after: str | None = None) -> Iterator[JobRecord]:
     """Newest first, from the one that follows the id `after`."""
     last = JOBS + after if after else ""
     while names := store.names(JOBS, after=last, limit=200):
-        yield from read_records(store, names, JobRecord).values()
+        yield from sound_records(store, names, JobRecord).values()
         last = names[-1]
 
 
 def active_jobs(store: Store, kind: JobKind) -> list[JobRecord]:
     """Oldest first."""
     names = [JOBS + name.removeprefix(ACTIVE) for name in reversed(store.names(ACTIVE))]
-    jobs = read_records(store, names, JobRecord).values()
+    jobs = sound_records(store, names, JobRecord).values()
     return [job for job in jobs if job.kind == kind and not job.over]
 
 

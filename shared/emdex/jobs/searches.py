@@ -121,11 +121,15 @@ class SearchRunner:
     def _run(self) -> None:
         while not self._closed:
             self._woken.clear()
+            turns = []
             try:
-                turns = [self._take_turn(job) for job in active_jobs(self._store, "query")]
+                for job in active_jobs(self._store, "query"):
+                    try:
+                        turns.append(not lifecycle.as_known(job).over and self._take_turn(job))
+                    except StoreFull as error:
+                        lifecycle.fail(self._store, job.id, str(error))
             except EmdexError as error:
                 log.warning("query jobs are held up: %s", error)
-                turns = []
             if not any(turns):
                 self._woken.wait(_SWEEP_SECONDS)
 
