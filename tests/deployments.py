@@ -12,8 +12,8 @@ import pytest
 import emdex
 from emdex.client import Client
 from emdex.errors import Unavailable
-from emdex_services.process import Process, free_port
-from emdex_services.servers import RedisServer
+from emdex_services.runtime.process import Process, free_port
+from emdex_services.runtime.servers import RedisServer
 
 TRAPS = {"PYTHONPATH": str(Path(__file__).parent / "traps"), "EMDEX_CORES": "2"}
 EMDEX = [sys.executable, "-m", "emdex_services"]

@@ -10,8 +10,8 @@ import pytest
 import urllib3
 from minio import Minio
 
-from emdex_services.process import LOOPBACK, Process, free_port
-from emdex_services.servers import MinioServer, RedisServer, program
+from emdex_services.runtime.process import LOOPBACK, Process, free_port
+from emdex_services.runtime.servers import MinioServer, RedisServer, program
 
 
 def seaweed_ports():

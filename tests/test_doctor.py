@@ -13,15 +13,15 @@ import emdex
 from emdex.api.library import Library
 from emdex.settings import Settings
 from emdex.stores.sqlite import FILE_NAME
-from emdex_services import doctor
-from emdex_services.cli import app
-from emdex_services.servers import RedisServer
-from emdex_workers.cluster import open_cluster
+from emdex_services.__main__ import app
+from emdex_services.cli import checks
+from emdex_services.runtime.servers import RedisServer
+from emdex_workers.executor import open_cluster
 from tests.pictures import sample_files, write_files
 
 
 def troubles(library):
-    found = [f for f in doctor.examine(library) if f.state in ("warning", "fault")]
+    found = [f for f in checks.examine(library) if f.state in ("warning", "fault")]
     assert all(finding.fix for finding in found)
     return {finding.check: finding.state for finding in found}
 
@@ -39,7 +39,7 @@ def test_it_follows_a_collection_through_its_troubles(library, tmp_path, monkeyp
 
     shutil.rmtree(source)
     assert rugs.index().wait().state == "failed"
-    monkeypatch.setattr(doctor, "OVERDUE", timedelta(days=-367))
+    monkeypatch.setattr(checks, "OVERDUE", timedelta(days=-367))
     checks = ("rugs: source", "rugs: index", "rugs: schedule")
     assert troubles(library) == dict.fromkeys(checks, "fault")
 
@@ -102,7 +102,7 @@ def own_redis(tmp_path):
 def test_what_redis_does_not_show_is_unchecked(own_redis, rule, states):
     server, client = own_redis
     client.execute_command("ACL", "SETUSER", "default", rule)
-    assert [f.state for f in doctor.examine_redis(Settings(redis_url=server.url))] == states
+    assert [f.state for f in checks.examine_redis(Settings(redis_url=server.url))] == states
 
 
 def test_it_checks_redis_workers_and_allowed_sources(own_redis, bucket):

@@ -4,6 +4,7 @@ import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from emdex import emd
 from emdex.errors import EmdexError
 
 if TYPE_CHECKING:
@@ -12,15 +13,15 @@ if TYPE_CHECKING:
     from emdex.api.library import Library, open
     from emdex.api.part import Part
     from emdex.api.results import Explanation, Hit, Hits
-    from emdex.core.signature import Signature
+    from emdex.emd.signature import Signature
 
 __all__ = [
     "Collection", "EmdexError", "Explanation", "Hit", "Hits", "Job", "Library", "Part",
-    "Signature", "open",
+    "Signature", "emd", "open",
 ]  # fmt: skip
 
 # Imported on first use, so that the command line and the workers load only what they need.
-_HOMES = ("api.library", "api.collection", "api.results", "core.signature")
+_HOMES = ("api.library", "api.collection", "api.results", "emd.signature")
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

@@ -9,6 +9,7 @@ import urllib3
 from pydantic import ValidationError
 
 from emdex import operations as op
+from emdex.access_tokens import PARAMETER, LocalGateway, find_gateway
 from emdex.errors import (
     Busy,
     EmdexError,
@@ -22,7 +23,6 @@ from emdex.errors import (
 from emdex.operations import A, Operation, Q
 from emdex.schema.base import ErrorReply, OfCollection, Request
 from emdex.schema.collections import CollectionInfo, ImportCollection, Thumbnail
-from emdex.tokens import PARAMETER, LocalGateway, find_gateway
 
 _TIMEOUT = urllib3.Timeout(connect=5, read=180)
 _CHUNK_BYTES = 1 << 20

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from emdex.core.signature import SignatureTable
+from emdex.emd.signature import SignatureTable
 from emdex.images.picture import DEFAULT_LONGEST_SIDE, Picture
 from tests.data import DATA
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import emdex
 from emdex import Part
-from emdex_services.servers import MinioServer
+from emdex_services.runtime.servers import MinioServer
 from tests.benchmarks import stock
 from tests.benchmarks.quality import print_table
 from tests.benchmarks.timing import median_ms, timed

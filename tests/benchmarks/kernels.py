@@ -13,10 +13,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from emdex.core.coverage import coverage
-from emdex.core.flow import _pot
-from emdex.core.ranking import Candidates, nearest, prepare
-from emdex.core.terms import EmdTerm, VectorTerm, WantedPart
+from emdex.emd.coverage import coverage
+from emdex.emd.ranking import Candidates, nearest, prepare
+from emdex.emd.reference import _pot
+from emdex.emd.terms import EmdTerm, PartVersions, VectorTerm
 from emdex.methods import get_method
 from tests.benchmarks import crops, stock
 
@@ -78,7 +78,7 @@ class Bench:
 
     def term(self, *parts, **options):
         """Each part is (versions, fraction)."""
-        wanted = tuple(WantedPart(tuple(versions), fraction) for versions, fraction in parts)
+        wanted = tuple(PartVersions(tuple(versions), fraction) for versions, fraction in parts)
         return EmdTerm(self.method.name, 1.0, wanted, self.scale, self.method.emphasis(**options))
 
     def partials(self, fraction=0.2, **options):

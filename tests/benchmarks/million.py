@@ -21,10 +21,10 @@ from tests.benchmarks.timing import median_ms, timed
 
 
 def append(segment, transaction):
-    found = records.snapshot(transaction.store, "large")
+    found = records.read_snapshot(transaction.store, "large")
     live = add_segments(transaction, found.record.id, found.manifest.live, [segment])
     records.save_manifest(
-        transaction, found.record.id, found.manifest, found.manifest.but(live=live)
+        transaction, found.record.id, found.manifest, found.manifest.replace(live=live)
     )
 
 

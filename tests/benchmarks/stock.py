@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 import emdex
-from emdex.core.signature import SignatureTable
-from emdex.index.collection import snapshot
+from emdex.emd.signature import SignatureTable
+from emdex.index.collection import read_snapshot
 from emdex.index.lookup import path_of
 from emdex.index.segment import read_table
 from tests.benchmarks import crops
@@ -61,9 +61,9 @@ def signatures(method, count):
     with opened() as library:
         methods = METHODS if method.name in METHODS else [method.name]
         store = library.backend.store
-        found = snapshot(store, collection(library, count, methods).name)
-        live = found.manifest.live
-        paths = [path_of(found.record.id, entry) for entry in live.segments]
+        snapshot = read_snapshot(store, collection(library, count, methods).name)
+        live = snapshot.manifest.live
+        paths = [path_of(snapshot.record.id, entry) for entry in live.segments]
         tables = [read_table(store, path, method.name)[0] for path in paths]
     return SignatureTable.join(tables), live.sums[method.name]
 

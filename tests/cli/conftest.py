@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 import emdex
-from emdex_services.cli import main
+from emdex_services.__main__ import main
 from tests.pictures import halves, png, sample_files, texture, write_files
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from emdex_services.cli import app
+from emdex_services.__main__ import app
 from tests.pictures import KINDS, halves, texture
 
 DOCS = Path(__file__).parents[2] / "docs"

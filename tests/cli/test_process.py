@@ -10,8 +10,8 @@ from contextlib import suppress
 import psutil
 
 import emdex
-from emdex_services.process import free_port
-from emdex_services.servers import RedisServer
+from emdex_services.runtime.process import free_port
+from emdex_services.runtime.servers import RedisServer
 from tests.deployments import EMDEX
 from tests.pictures import png, texture
 

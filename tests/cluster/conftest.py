@@ -1,6 +1,6 @@
 import pytest
 
-from emdex_services.servers import MinioServer
+from emdex_services.runtime.servers import MinioServer
 from tests.answers import fresh_answers
 from tests.deployments import Cluster
 from tests.pictures import slow_files, write_files

@@ -10,9 +10,9 @@ from emdex import Part
 from emdex.errors import Unavailable
 from emdex.settings import Settings
 from emdex.stores.redis import SPARE_BYTES, RedisStore
-from emdex_services.doctor import examine_redis
-from emdex_services.process import Process, free_port
-from emdex_services.servers import RedisServer, program
+from emdex_services.cli.checks import examine_redis
+from emdex_services.runtime.process import Process, free_port
+from emdex_services.runtime.servers import RedisServer, program
 from emdex_workers.connection import connect
 from tests.answers import PROBE, counts
 from tests.deployments import Cluster, wait_until

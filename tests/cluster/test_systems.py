@@ -10,9 +10,9 @@ import pytest
 from emdex.api.library import Library
 from emdex.errors import InvalidRequest
 from emdex.settings import Settings
-from emdex_services.process import Process
-from emdex_services.servers import RedisServer
-from emdex_workers.cluster import open_cluster
+from emdex_services.runtime.process import Process
+from emdex_services.runtime.servers import RedisServer
+from emdex_workers.executor import open_cluster
 from emdex_workers.worker import run_worker
 from tests.answers import PROBE, counts
 from tests.deployments import TRAPS
@@ -20,7 +20,7 @@ from tests.pictures import png, sample_files, write_files
 
 AS_ON_MACOS = (
     "import billiard; billiard.set_start_method('spawn');"
-    "from emdex_services.cli import main; main()"
+    "from emdex_services.__main__ import main; main()"
 )
 
 

@@ -15,9 +15,9 @@ import urllib3
 
 import emdex
 from emdex.settings import Settings
-from emdex_services.doctor import examine_redis
-from emdex_services.process import Process, free_port
-from emdex_services.servers import program
+from emdex_services.cli.checks import examine_redis
+from emdex_services.runtime.process import Process, free_port
+from emdex_services.runtime.servers import program
 from tests.deploy import containers
 from tests.deployments import wait_until
 from tests.pictures import sample_files

@@ -7,7 +7,7 @@ from pathlib import Path
 import kubernetes_validate
 import pytest
 
-from emdex_services.servers import PACKAGES
+from emdex_services.runtime.servers import PACKAGES
 from tests.deploy import containers
 from tests.deploy.containers import COMPOSE, KUBERNETES, ROOT
 

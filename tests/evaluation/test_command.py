@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import emdex
 from emdex.errors import InvalidRequest
 from emdex.evaluation import evaluate
-from emdex_services.cli import app
+from emdex_services.__main__ import app
 from emdex_services.cli.notation import method_choice
 from tests.evaluation.conftest import indexed
 from tests.pictures import png, texture

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from emdex import Part
 from emdex.evaluation.classes import Classes
-from emdex.evaluation.fusion import Pool, best_weights, climb
+from emdex.evaluation.fusion import RankedImages, best_weights, climb
 from emdex.evaluation.metrics import right_hits
 
 NAMES = ("haar", "moments", "texture")
@@ -21,7 +21,7 @@ def test_a_pool_ranks_as_a_real_fused_search(muddled, query, weights):
         hits = muddled.search(Part(key=query), k=100, method=method)
         return {hit.key: hit.distance for hit in hits if hit.key != query}
 
-    pool = Pool.of(query, [ranking({name: 1}) for name in NAMES], len(muddled) - 1)
+    pool = RankedImages.of(query, [ranking({name: 1}) for name in NAMES], len(muddled) - 1)
     real = ranking(dict(zip(NAMES, weights, strict=True)))
     assert weights @ pool.distances == pytest.approx([real[key] for key in sorted(real)], abs=1e-6)
     assert pool.fused(weights).tolist() == right_hits(query, list(real)).tolist()
@@ -36,8 +36,8 @@ def test_shallow_rankings_lead_to_nearly_as_good_weights_as_whole_ones():
     for at in range(0, 1000, 10):
         gaps = [np.abs(view - view[divmod(at, 50)]).sum(-1).ravel() for view in views]
         ranked = [[(keys[n], gap[n]) for n in gap.argsort()[1:]] for gap in gaps]
-        whole.append(Pool.of(keys[at], [dict(ranking) for ranking in ranked], 999))
-        shallow.append(Pool.of(keys[at], [dict(ranking[:12]) for ranking in ranked], 999))
+        whole.append(RankedImages.of(keys[at], [dict(ranking) for ranking in ranked], 999))
+        shallow.append(RankedImages.of(keys[at], [dict(ranking[:12]) for ranking in ranked], 999))
 
     def precision(weights):
         return np.mean([pool.fused(weights)[:12] for pool in whole])
@@ -59,7 +59,9 @@ def test_methods_that_complete_each_other_are_fused_and_noise_is_left_out():
     for query in keys:
         others = [key for key in keys if key != query]
         halves = [{k: (k[at] != query[at]) + rng.random() / 9 for k in others} for at in (0, 1)]
-        pools.append(Pool.of(query, [*halves, {key: 50 * rng.random() for key in others}], 23))
+        pools.append(
+            RankedImages.of(query, [*halves, {key: 50 * rng.random() for key in others}], 23)
+        )
     weights = best_weights(pools, Classes.of(keys))
     assert weights[2] == 0
     assert sum(weights) == pytest.approx(1)

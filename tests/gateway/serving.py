@@ -5,7 +5,7 @@ import os
 
 import urllib3
 
-from emdex_services.process import Process, free_port
+from emdex_services.runtime.process import Process, free_port
 from tests.deployments import EMDEX
 
 KEY, OLD_KEY, SEARCH_KEY = "manage-4f1c9a", "manage-old-77b2", "search-0d3e51"

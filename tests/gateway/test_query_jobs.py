@@ -12,14 +12,14 @@ from emdex.api.library import Library
 from emdex.engine.engine import Engine
 from emdex.errors import Conflict
 from emdex.index.collection import record_name
-from emdex.jobs import lifecycle, searches
+from emdex.jobs import lifecycle, query_jobs
 from emdex.jobs.record import JOBS, items_path, read_job
 from emdex.limits import RESULT_PAGE_BYTES, RESULTS_SAFE_HOURS
 from emdex.schema.jobs import ListResults
 from emdex.schema.search import PartData, SearchQuery
 from emdex.settings import Settings
 from emdex.stores.transaction import transact
-from emdex_workers.cluster import open_cluster
+from emdex_workers.executor import open_cluster
 from tests.deployments import wait_until
 from tests.gateway.serving import KEY
 
@@ -91,7 +91,7 @@ def test_old_results_give_way_and_swept_ones_count_no_more(library, pictures):
         (share,) = (name for name in store.names("held/") if name.endswith(job.id))
         then = record.created - hours * 3600
         moved = share.replace(f"{int(record.created):012}", f"{int(then):012}")
-        older = record.but(created=then, ended=then).to_bytes()
+        older = record.replace(created=then, ended=then).to_bytes()
         store.commit({}, {share: None, moved: store.read([share])[0], JOBS + job.id: older})
         return job
 
@@ -109,7 +109,7 @@ def test_dropping_a_collections_jobs_leaves_those_of_others(library, pictures):
     other = library.create_collection("other", pictures, methods=["haar"])
     other.index().wait()
     kept, ended = (c.submit_searches([DOTS]).wait() for c in (other, collection))
-    searches.drop_query_jobs(store, read_job(store, ended.id).collection_id)
+    query_jobs.drop_query_jobs(store, read_job(store, ended.id).collection_id)
     with pytest.raises(Conflict, match="its collection was deleted"):
         list(ended.results())
     assert store.names(items_path(ended.id)) == []
@@ -122,7 +122,7 @@ def test_a_job_that_deletion_missed_does_not_run_on(library, pictures, made_agai
     collection, store = wordy(library, pictures), library.backend.store
     name = record_name("wordy")
     (first,) = store.read([name])
-    late = searches.submit_searches(store, "wordy", [QUERY] * 1000, None, 1 << 30)
+    late = query_jobs.submit_searches(store, "wordy", [QUERY] * 1000, None, 1 << 30)
     transact(store, lambda transaction: transaction.delete(name))
     if made_again:
         wordy(library, pictures)
@@ -156,7 +156,7 @@ def test_a_job_is_called_paused_only_until_this_process_takes_it_up(tmp_path, pi
         library, store = Library(engine), engine.store
         library.create_collection("rugs", pictures, methods=["haar"])
         record = transact(store, lambda transaction: lifecycle.submit_index(transaction, "rugs"))
-        store.commit({}, {JOBS + record.id: record.but(created=record.created - 60).to_bytes()})
+        store.commit({}, {JOBS + record.id: record.replace(created=record.created - 60).to_bytes()})
         job, notices = library.job(record.id), []
         assert "paused" in job.notice
         assert job.wait(progress=lambda job: notices.append(job.notice)).added == 8

@@ -4,9 +4,9 @@ import pytest
 
 from emdex.api.library import Library
 from emdex.settings import Settings
-from emdex_services import scheduler
-from emdex_services.engine import open_engine
-from emdex_services.servers import RedisServer
+from emdex_services.runtime import engine as scheduler
+from emdex_services.runtime.engine import open_engine
+from emdex_services.runtime.servers import RedisServer
 from tests.deployments import wait_until
 
 

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import emdex
 from emdex.errors import TooLarge
-from emdex_services.servers import RedisServer
+from emdex_services.runtime.servers import RedisServer
 from tests.deployments import EMDEX, wait_until
 from tests.gateway.serving import KEY, SEARCH_KEY, Gateway, environment
 

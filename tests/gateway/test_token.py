@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import emdex
 from emdex.errors import EmdexError, Unauthorized
-from emdex_services.process import free_port
+from emdex_services.runtime.process import free_port
 from tests.deployments import EMDEX, wait_until
 from tests.gateway.serving import Gateway, environment
 from tests.gateway.stand_in import stand_in

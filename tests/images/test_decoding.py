@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from emdex.errors import BadImage, NotAPicture
-from emdex.images.decoding import decode
+from emdex.images.decoding import MEDIA_TYPE, decode, thumbnail
 from emdex.images.picture import Reading
-from emdex.images.thumbnail import MEDIA_TYPE, thumbnail
 from tests.images.saving import GREY, PHOTO, STORED, exif, gap, pillow, png_chunk, tiff, widened
 
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIC", "JPEG2000", "PPM"]

@@ -74,7 +74,7 @@ def test_other_dialects_are_refused_by_name(cron, reason):
 def store_schedule(collection, store, **fields):
     """Past the checks, as another release or machine could have. Gives the time that it is due."""
     schedule = collection.schedule("0 3 * * *").model_copy(update=fields)
-    transact(store, lambda t: save(t, require(t, collection.name).but(schedule=schedule)))
+    transact(store, lambda t: save(t, require(t, collection.name).replace(schedule=schedule)))
     return schedule.next_run.timestamp()
 
 

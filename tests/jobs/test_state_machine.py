@@ -21,7 +21,7 @@ from emdex.api.library import Library
 from emdex.engine.engine import Engine
 from emdex.executors.local import LocalExecutor
 from emdex.index import editing
-from emdex.index.collection import home, snapshot
+from emdex.index.collection import data_path, read_snapshot
 from emdex.jobs import lease, lifecycle
 from emdex.jobs.record import active_jobs
 from emdex.jobs.work import work
@@ -175,11 +175,11 @@ class Indexing(RuleBasedStateMachine):
 
     @invariant()
     def the_store_holds_just_what_the_manifest_names(self):
-        found, store = snapshot(self.bench.store, "c"), self.bench.store
-        path = home(found.record.id)
+        snapshot, store = read_snapshot(self.bench.store, "c"), self.bench.store
+        path = data_path(snapshot.record.id)
         stored = {name.removeprefix(path) for name in store.names(path)}
         stored -= {name for name in stored if name.startswith("arrivals/")}
-        assert stored == {"manifest", *found.manifest.blobs()}
+        assert stored == {"manifest", *snapshot.manifest.blobs()}
         keys = [image.key for image in self.collection.images()]
         assert len(keys) == len(set(keys)) == len(self.collection)
 
@@ -209,7 +209,7 @@ def test_space_and_segments_stay_level_over_a_hundred_runs(tmp_path):
         for _ in range(100):
             collection.index()
             bench.finish()
-            segments = snapshot(bench.store, "c").manifest.live.segments
+            segments = read_snapshot(bench.store, "c").manifest.live.segments
             assert sum(entry.rows for entry in segments) <= 64 / 0.85
             assert len(segments) <= 14
             for n in rng.choice(64, 3):

@@ -11,7 +11,7 @@ import emdex
 from emdex.api import collection as collection_module
 from emdex.errors import Corrupt
 from emdex.executors import local
-from emdex.index.collection import manifest_name, record_name, snapshot
+from emdex.index.collection import manifest_name, read_snapshot, record_name
 from tests.answers import PROBE, answers, counts
 from tests.pictures import png, write_files
 
@@ -30,12 +30,12 @@ with emdex.open(sys.argv[1]) as library:
 def test_a_damaged_collection_breaks_no_other_and_can_be_deleted(
     embedded, source, monkeypatch, part
 ):
-    monkeypatch.setattr(local, "_SETTLE_SECONDS", 0)
+    monkeypatch.setattr(local, "_REBALANCE_SECONDS", 0)
     sound, damaged = (embedded.create_collection(name, source) for name in ("sound", "damaged"))
     for collection in (sound, damaged):
         collection.index().wait()
     expected, store = answers(sound), embedded.backend.store
-    ids = {name: snapshot(store, name).record.id for name in ("sound", "damaged")}
+    ids = {name: read_snapshot(store, name).record.id for name in ("sound", "damaged")}
     name = record_name("damaged") if part == "record" else manifest_name(ids["damaged"])
     store.commit({}, {name: None if part == "lost manifest" else store.read([name])[0][:-1]})
 

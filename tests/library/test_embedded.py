@@ -14,7 +14,7 @@ from emdex.errors import Conflict, Corrupt, StillRunning, Unavailable
 from emdex.index.manifest import Manifest
 from emdex.search.warming import load_kernels
 from emdex.stores.transaction import read_record
-from emdex_services.process import free_port
+from emdex_services.runtime.process import free_port
 from tests.answers import PROBE, answers, counts, fresh_answers
 from tests.deployments import wait_until
 from tests.pictures import SLOW

@@ -109,7 +109,7 @@ def test_any_camera_forgives_a_dark_warm_blurred_shot():
 def test_gabor_takes_its_scale_from_the_collection():
     pictures = [picture(page[:128, :128]) for page in (BRICK, GRASS, GRAVEL)]
     sums = sum(GABOR.description(each).sums for each in pictures)
-    cells = np.concatenate([GABOR.field(each).values.reshape(-1, 24) for each in pictures])
+    cells = np.concatenate([GABOR.feature_map(each).values.reshape(-1, 24) for each in pictures])
     assert GABOR.scale(sums, 3) == pytest.approx(cells.std(axis=0).sum() / 2, rel=1e-3)
     flat = GABOR.description(picture(np.zeros((9, 9), np.uint8))).sums
     assert GABOR.scale(flat, 1) == GABOR.scale([], 0) > 0

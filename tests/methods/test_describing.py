@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from emdex.core.signature import SignatureTable
+from emdex.emd.signature import SignatureTable
 from emdex.errors import BadImage, InvalidRequest
 from emdex.methods import get_method
 from tests.methods.pictures import COFFEE, GRASS, picture

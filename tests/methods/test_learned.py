@@ -16,11 +16,11 @@ from PIL import Image, ImageFilter
 from scipy.spatial.distance import cdist
 from skimage import data
 
-from emdex.core.coverage import coverage
-from emdex.core.flow import flow
-from emdex.core.ranking import Candidates, nearest, prepare
-from emdex.core.signature import SignatureTable
-from emdex.core.terms import EmdTerm, WantedPart
+from emdex.emd.coverage import coverage
+from emdex.emd.ranking import Candidates, nearest, prepare
+from emdex.emd.reference import flow
+from emdex.emd.signature import SignatureTable
+from emdex.emd.terms import EmdTerm, PartVersions
 from emdex.errors import InvalidRequest, MethodUnavailable
 from emdex.images.picture import Picture
 from emdex.methods import get_method
@@ -45,7 +45,7 @@ def describe(pixels, region=None, opaque=None):
 
 
 def term(*versions, fraction=1.0, **options):
-    parts = (WantedPart(versions, fraction),)
+    parts = (PartVersions(versions, fraction),)
     return EmdTerm("learned", 1.0, parts, D, LEARNED.emphasis(**options))
 
 

@@ -9,7 +9,7 @@ from emdex.errors import BadSource, Unavailable, Withheld
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.sources.s3_client import client
-from emdex_services.servers import MinioServer
+from emdex_services.runtime.servers import MinioServer
 from tests.servers import Bucket, use_bucket
 
 PICTURE = b"\xff\xd8\xff..."

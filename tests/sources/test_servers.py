@@ -7,8 +7,8 @@ import pytest
 import redis
 
 from emdex.errors import Unavailable
-from emdex_services.process import Process
-from emdex_services.servers import RedisServer
+from emdex_services.runtime.process import Process
+from emdex_services.runtime.servers import RedisServer
 
 
 def test_redis_keeps_its_data_through_a_kill(tmp_path):

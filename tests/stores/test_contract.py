@@ -15,8 +15,8 @@ from emdex.stores.format import Record
 from emdex.stores.redis import RedisStore
 from emdex.stores.sqlite import FILE_NAME, SqliteStore
 from emdex.stores.transaction import delete_all, read_record, transact
-from emdex_services.process import free_port
-from emdex_services.servers import RedisServer
+from emdex_services.runtime.process import free_port
+from emdex_services.runtime.servers import RedisServer
 from emdex_workers.connection import connect
 
 

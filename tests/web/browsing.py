@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import urllib3
 from playwright.sync_api import sync_playwright
 
-from emdex_services.process import Process, free_port
+from emdex_services.runtime.process import Process, free_port
 from tests.deployments import EMDEX
 
 OFFLINE = [

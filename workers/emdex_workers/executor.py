@@ -14,6 +14,7 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from structlog.contextvars import get_contextvars
 
+from emdex.engine.engine import Engine
 from emdex.errors import EmdexError, Unavailable, error_from
 from emdex.jobs.work import pending
 from emdex.schema.base import ErrorDetail
@@ -21,8 +22,10 @@ from emdex.schema.jobs import JobKind
 from emdex.schema.system import WorkerInfo
 from emdex.search.partition import by_preference
 from emdex.search.tasks import A, Task
+from emdex.settings import Settings
 from emdex.stores.redis import RedisStore, redis_errors
-from emdex_workers.app import INDEX_QUEUE, LOOK, RUN, WORK, query_queue, queue, reply_list
+from emdex_workers.app import INDEX_QUEUE, LOOK, RUN, WORK, make_app, query_queue, queue, reply_list
+from emdex_workers.connection import connect
 from emdex_workers.presence import Presence, is_alive
 
 log = logging.getLogger(__name__)
@@ -127,7 +130,7 @@ class ClusterExecutor:
             sent.lost += sent.worker not in workers
             if sent.lost >= _MOST_LOST:
                 raise Unavailable(f"{sent.lost} query workers were lost during this request")
-            # Every search picks the same stand-in, so that only one loads the share.
+            # Every search picks the same stand-in, so that only one loads the partition.
             others = [worker for worker in workers if worker != sent.worker]
             late, sent.worker = sent.worker, by_preference(sent.worker, others or workers)[0]
             sent.overdue = now + 4 * _OVERDUE_SECONDS
@@ -136,3 +139,13 @@ class ClusterExecutor:
 
     def close(self) -> None:
         self.app.close()
+
+
+def cluster_executor(settings: Settings) -> ClusterExecutor:
+    """Connects to nothing until it is used."""
+    return ClusterExecutor(RedisStore(connect(settings)), make_app(settings))
+
+
+def open_cluster(settings: Settings) -> Engine:
+    executor = cluster_executor(settings)
+    return Engine(executor.store, executor, settings)

@@ -18,8 +18,7 @@ from emdex.methods import get_method
 from emdex.settings import Settings
 from emdex.stores.base import StoreUnavailable
 from emdex_workers.app import WORK
-from emdex_workers.cluster import cluster_executor
-from emdex_workers.executor import ClusterExecutor
+from emdex_workers.executor import ClusterExecutor, cluster_executor
 from emdex_workers.logs import log_as_json
 
 _START_SECONDS = 120  # for a spawned process to import the library; Celery would give it 4

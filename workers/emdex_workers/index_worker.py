@@ -12,8 +12,8 @@ from emdex.schema.system import WorkerInfo
 from emdex.settings import Settings
 from emdex_workers import index_process
 from emdex_workers.app import INDEX_QUEUE
-from emdex_workers.chores import Chores
-from emdex_workers.cluster import cluster_executor
+from emdex_workers.executor import cluster_executor
+from emdex_workers.periodic import PeriodicTasks
 
 _SWEEP_SECONDS = 2.0
 _TIDY_SECONDS = 60.0
@@ -37,9 +37,9 @@ class IndexWorker:
         """Forked processes share what this loads, and spawned ones find it compiled."""
         index_process.load()
 
-    def start(self, chores: Chores) -> None:
-        chores.every(_SWEEP_SECONDS, lambda: self.executor.wake("index"))
-        chores.every(_TIDY_SECONDS, lambda: lifecycle.sweep(self.executor.store))
+    def start(self, periodic: PeriodicTasks) -> None:
+        periodic.every(_SWEEP_SECONDS, lambda: self.executor.wake("index"))
+        periodic.every(_TIDY_SECONDS, lambda: lifecycle.sweep(self.executor.store))
 
     def stop(self) -> None:
         """Celery lets the batches in hand finish."""

@@ -1,4 +1,4 @@
-"""A query worker: threads over one copy of its share, since the kernels release the GIL."""
+"""A query worker: threads over one copy of its partition, since the kernels release the GIL."""
 
 import logging
 from contextlib import suppress
@@ -7,7 +7,7 @@ from structlog.contextvars import bound_contextvars
 from threadpoolctl import threadpool_limits
 
 from emdex.errors import EmdexError
-from emdex.jobs.searches import SearchRunner
+from emdex.jobs.query_jobs import SearchRunner
 from emdex.schema.base import ErrorDetail, Reply
 from emdex.schema.system import WorkerInfo
 from emdex.search.searcher import Searcher
@@ -16,12 +16,12 @@ from emdex.search.warming import load_kernels
 from emdex.settings import Settings
 from emdex.stores.redis import redis_errors
 from emdex_workers.app import LOOK, RUN, query_queue, reply_list
-from emdex_workers.chores import Chores
-from emdex_workers.cluster import cluster_executor
+from emdex_workers.executor import cluster_executor
+from emdex_workers.periodic import PeriodicTasks
 
 log = logging.getLogger(__name__)
 
-_SETTLE_SECONDS = 1.0
+_REBALANCE_SECONDS = 1.0
 _REPLY_SECONDS = 30  # how long a reply waits for a caller that may have gone
 
 
@@ -42,25 +42,25 @@ class QueryWorker:
         app.task(name=LOOK, shared=False)(self._jobs.wake)
 
     def prepare(self) -> None:
-        """Get the kernels and the share ready before any search is sent here."""
+        """Get the kernels and the partition ready before any search is sent here."""
         load_kernels()
         threadpool_limits(1)
         with suppress(EmdexError):
-            self._settle()
+            self._rebalance()
 
-    def start(self, chores: Chores) -> None:
-        chores.every(_SETTLE_SECONDS, self._settle)
+    def start(self, periodic: PeriodicTasks) -> None:
+        periodic.every(_REBALANCE_SECONDS, self._rebalance)
 
     def stop(self) -> None:
         self._jobs.close()
 
     def info(self) -> WorkerInfo:
-        images, memory = self._searcher.shelf.size()
+        images, memory = self._searcher.cache.size()
         return WorkerInfo(name=self._name, role="query", images=images, memory=memory)
 
-    def _settle(self) -> None:
+    def _rebalance(self) -> None:
         names = {worker.name for worker in self.executor.workers() if worker.role == "query"}
-        self._searcher.settle(self._name, sorted({self._name, *names}), preload=True)
+        self._searcher.rebalance(self._name, sorted({self._name, *names}), preload=True)
 
     def _run(self, kind: str, body: str, request: str, number: int, request_id: str | None) -> None:
         reply: Reply

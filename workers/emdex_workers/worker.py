@@ -15,9 +15,9 @@ from emdex.errors import EmdexError
 from emdex.schema.system import Role
 from emdex.settings import Settings
 from emdex_workers.app import queue
-from emdex_workers.chores import Chores
 from emdex_workers.index_worker import IndexWorker
 from emdex_workers.logs import log_as_json
+from emdex_workers.periodic import PeriodicTasks
 from emdex_workers.presence import BEAT_SECONDS
 from emdex_workers.query_worker import QueryWorker
 from emdex_workers.systems import require_unix
@@ -42,18 +42,18 @@ def run_worker(role: Role, settings: Settings, concurrency: int | None = None) -
     # Never the name of an earlier process, whose death this one's heartbeat would hide.
     name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
     worker = (IndexWorker if role == "index" else QueryWorker)(name, settings, concurrency)
-    app, presence, chores = worker.executor.app, worker.executor.presence, Chores()
+    app, presence, periodic = worker.executor.app, worker.executor.presence, PeriodicTasks()
     app.conf.update(task_queues=[queue(worker.queue)], task_default_queue=worker.queue)
     worker.prepare()
 
     def join(**_: Any) -> None:
-        chores.every(BEAT_SECONDS[role], lambda: presence.beat(worker.info()))
-        chores.every(_FORGET_SECONDS, presence.forget_the_dead)
-        worker.start(chores)
+        periodic.every(BEAT_SECONDS[role], lambda: presence.beat(worker.info()))
+        periodic.every(_FORGET_SECONDS, presence.forget_the_dead)
+        worker.start(periodic)
         log.info("worker ready", extra={"worker": name, "role": role})
 
     def leave() -> None:
-        chores.stop()
+        periodic.stop()
         with suppress(EmdexError):
             presence.leave(name)
         worker.stop()

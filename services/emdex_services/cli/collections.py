@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from emdex.errors import Corrupt, InvalidRequest
 from emdex_services.cli.groups import grouped, listing_group
-from emdex_services.cli.options import Json, Name, Place
+from emdex_services.cli.options import Json, Name, Target
 from emdex_services.cli.output import (
     counted,
     print_fields,
@@ -18,14 +18,14 @@ from emdex_services.cli.output import (
     print_table,
     say,
 )
-from emdex_services.cli.settings import Settings
+from emdex_services.cli.settings import SettingOptions
 
 if TYPE_CHECKING:
     from emdex.api.library import Library
     from emdex.schema.collections import CollectionInfo
 
 
-def all_collections(place: Place) -> list["CollectionInfo"]:
+def all_collections(target: Target) -> list["CollectionInfo"]:
     from emdex.operations import LIST_COLLECTIONS
     from emdex.schema.base import Nothing
 
@@ -35,7 +35,7 @@ def all_collections(place: Place) -> list["CollectionInfo"]:
             say(f"{name} is damaged: {fault}")
         return listed.collections
 
-    return place.listed(sound)
+    return target.listed(sound)
 
 
 def _state(info: "CollectionInfo") -> object:
@@ -66,9 +66,9 @@ def _show(info: "CollectionInfo", as_json: bool) -> None:
 
 
 @grouped
-def _list(place: Place, as_json: Json = False) -> None:
+def _list(target: Target, as_json: Json = False) -> None:
     """List the collections."""
-    infos = all_collections(place)
+    infos = all_collections(target)
     if as_json:
         print_json(infos)
     elif infos:
@@ -86,7 +86,7 @@ def _list(place: Place, as_json: Json = False) -> None:
             ),
         )
     else:
-        say(f"No collections. To make one: {place.command('index', 'NAME', 'SOURCE')}")
+        say(f"No collections. To make one: {target.command('index', 'NAME', 'SOURCE')}")
 
 
 app = listing_group(_list, "List, change and delete collections.")
@@ -94,9 +94,9 @@ app = listing_group(_list, "List, change and delete collections.")
 
 @app.command()
 @grouped
-def show(name: Name, place: Place, as_json: Json = False) -> None:
+def show(name: Name, target: Target, as_json: Json = False) -> None:
     """Show a collection's settings and state."""
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         _show(collection.info(), as_json)
 
 
@@ -104,8 +104,8 @@ def show(name: Name, place: Place, as_json: Json = False) -> None:
 @grouped
 def update(
     name: Name,
-    settings: Settings,
-    place: Place,
+    settings: SettingOptions,
+    target: Target,
     source: Annotated[
         str | None, Option("--source", metavar="SOURCE", help="Where the pictures are now.")
     ] = None,
@@ -131,20 +131,20 @@ def update(
         changes["source"] = source
     if not changes:
         raise InvalidRequest("name a setting to change; --help lists them")
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         _show(collection.update(**changes).info(), as_json)
-    say(f"To apply the change: {place.command('index', name)}")
+    say(f"To apply the change: {target.command('index', name)}")
 
 
 @app.command()
 @grouped
 def delete(
     name: Name,
-    place: Place,
+    target: Target,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Drop an index with its metadata and schedule. The pictures stay."""
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         try:
             size = counted(len(collection), "image")
         except Corrupt:
@@ -160,9 +160,9 @@ def delete(
 
 @app.command()
 @grouped
-def verify(name: Name, place: Place, as_json: Json = False) -> None:
+def verify(name: Name, target: Target, as_json: Json = False) -> None:
     """Check the stored index against its checksums."""
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         faults = collection.verify()
     if as_json:
         print_json(faults)
@@ -177,10 +177,10 @@ def verify(name: Name, place: Place, as_json: Json = False) -> None:
 def export(
     name: Name,
     file: Annotated[Path, Argument(metavar="FILE", help="The archive to write.")],
-    place: Place,
+    target: Target,
 ) -> None:
     """Save a collection's index, settings and metadata to a file."""
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         collection.export(file)
     say(f"Saved {file}")
 
@@ -188,7 +188,7 @@ def export(
 @grouped
 def import_(
     file: Annotated[Path, Argument(metavar="FILE", help="What `emdex export` wrote.")],
-    place: Place,
+    target: Target,
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Another name.")] = None,
     source: Annotated[
         str | None, Option("--source", metavar="SOURCE", help="Where the pictures are now.")
@@ -196,5 +196,5 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add an exported collection, without indexing again."""
-    with place.open(create=True) as library:
+    with target.open(create=True) as library:
         _show(library.import_collection(file, name=name, source=source).info(), as_json)

@@ -8,7 +8,7 @@ from typer import Option
 from emdex.errors import InvalidRequest, NotFound
 from emdex.paths import expanded
 from emdex_services.cli.hits import show_hits
-from emdex_services.cli.options import Json, Place
+from emdex_services.cli.options import Json, Target
 from emdex_services.cli.output import print_line, say
 from emdex_services.cli.progress import exit_unless_succeeded, follow
 
@@ -24,11 +24,11 @@ def demo(
 ) -> None:
     """Build a small collection and search it."""
     from emdex.api.part import Part
-    from emdex_services.demo import QUERY_BOX, WANTED, make_demo
+    from emdex_services.cli.demo_pictures import QUERY_BOX, WANTED, make_demo
 
-    place, tell = Place(data), say if as_json else print_line
+    target, tell = Target(data), say if as_json else print_line
     folder = expanded(data) / NAME
-    with place.open(create=True) as library:
+    with target.open(create=True) as library:
         say(f"Composing pictures of brick, grass and gravel in {folder}")
         try:
             made = make_demo(folder)
@@ -44,14 +44,14 @@ def demo(
             )
         say("Indexing and searching. The very first run also compiles, for up to a minute.")
         job = collection.update(source=made.pictures).index()  # the folder may have been moved
-        follow(job, place)
+        follow(job, target)
         exit_unless_succeeded(job.info)
         collection.set_metadata(made.metadata)
 
         part = Part(made.query, box=QUERY_BOX, fraction=_FRACTION)
         hits = collection.search(part, k=_HITS, coverage=True)
         box = ",".join(map(str, QUERY_BOX))
-        search = place.command(
+        search = target.command(
             *("search", NAME, str(made.query), "--box", box, "--fraction", str(_FRACTION)),
             *("-k", str(_HITS), "--coverage"),
         )
@@ -66,4 +66,4 @@ def demo(
     tell("Coverage is estimated from the pixels; red_brick is the percentage really laid.")
     tell(f"The query and its hits, as pictures: {sheet}")
     tell("To draw boxes of your own in a browser:")
-    tell(f"  {place.command('serve')}")
+    tell(f"  {target.command('serve')}")

@@ -12,8 +12,8 @@ def doctor(data: Data = None, url: Url = None, as_json: Json = False) -> None:
 
     Exits with 1 if it finds a fault. Warnings alone do not fail it.
     """
+    from emdex_services.cli.checks import examine
     from emdex_services.cli.output import counted, print_json, print_line
-    from emdex_services.doctor import examine
 
     findings = []
     with open_library(data, url) as library:

@@ -8,10 +8,10 @@ from emdex.errors import Conflict, InvalidRequest
 from emdex_services.cli.collections import all_collections
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.jobs import show_ended, show_submitted
-from emdex_services.cli.options import Json, Name, NoWait, Place
+from emdex_services.cli.options import Json, Name, NoWait, Target
 from emdex_services.cli.output import print_json, print_table, say
 from emdex_services.cli.progress import check_no_wait, follow
-from emdex_services.cli.settings import Settings
+from emdex_services.cli.settings import SettingOptions
 
 if TYPE_CHECKING:
     from emdex.api.collection import Collection
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def _as_given(
-    library: "Library", name: str, source: str | None, given: dict[str, Any], place: Place
+    library: "Library", name: str, source: str | None, given: dict[str, Any], target: Target
 ) -> "Collection":
     """A new collection, or an old one that these options would not change."""
     if source is None and not given:
@@ -30,15 +30,15 @@ def _as_given(
         return library.create_collection(name, source, exist_ok=True, **given)
     except Conflict as error:
         raise Conflict(
-            f"{error} (see `{place.command('collections', 'update', name)} --help`)"
+            f"{error} (see `{target.command('collections', 'update', name)} --help`)"
         ) from None
 
 
 @grouped
 def index(
     name: Name,
-    settings: Settings,
-    place: Place,
+    settings: SettingOptions,
+    target: Target,
     source: Annotated[
         str | None,
         Argument(metavar="SOURCE", help="A folder or s3://bucket/prefix; needed the first time."),
@@ -57,24 +57,24 @@ def index(
 
     It changes no setting of a collection that exists: `emdex collections update` does.
     """
-    check_no_wait(no_wait, place)
+    check_no_wait(no_wait, target)
     given = settings.given()
-    with place.open(create=source is not None) as library:
-        collection = _as_given(library, name, source, given, place)
+    with target.open(create=source is not None) as library:
+        collection = _as_given(library, name, source, given, target)
         running = collection.info().job
         job = collection.index(key or None, allow_removal=allow_removal)
         if no_wait:
-            return show_submitted(job, place, as_json)
+            return show_submitted(job, target, as_json)
         ahead = library.job(running) if running and running != job.info.id else None
         if ahead:
             say(f"Job {running} is ahead of this one, and finishes first.")
-        follow(job, place, ahead=ahead)
-        return show_ended(job, place, as_json)
+        follow(job, target, ahead=ahead)
+        return show_ended(job, target, as_json)
 
 
 @grouped
 def schedule(
-    place: Place,
+    target: Target,
     name: Annotated[str | None, Argument(metavar="NAME", help="The collection.")] = None,
     cron: Annotated[
         str | None, Argument(metavar="CRON", help="In quotes: '0 3 * * *' is daily at 3:00.")
@@ -94,9 +94,9 @@ def schedule(
     if (clear and (name is None or cron is not None)) or (timezone and cron is None):
         raise InvalidRequest("give NAME CRON, perhaps with --timezone, or NAME --clear")
     if name is None:
-        infos = all_collections(place)
+        infos = all_collections(target)
     else:
-        with place.collection(name) as collection:
+        with target.collection(name) as collection:
             if clear:
                 collection.unschedule()
             elif cron is not None:
@@ -116,5 +116,5 @@ def schedule(
         )
     else:
         say(f"{name} has no schedule." if name else "No schedules.")
-    if cron and place.is_local:
-        say(f"It fires while this runs: {place.command('serve')}")
+    if cron and target.is_local:
+        say(f"It fires while this runs: {target.command('serve')}")

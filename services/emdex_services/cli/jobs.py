@@ -8,7 +8,7 @@ from typer import Argument, Option
 from emdex.errors import InvalidRequest
 from emdex_services.cli.groups import grouped, listing_group
 from emdex_services.cli.hits import show_results
-from emdex_services.cli.options import Csv, Json, Place
+from emdex_services.cli.options import Csv, Json, Target
 from emdex_services.cli.output import (
     counted,
     print_fields,
@@ -45,17 +45,17 @@ def _print_whole(job: "Job") -> None:
     print_json({**job.info.model_dump(mode="json"), "failures": job.failures})
 
 
-def show_submitted(job: "Job", place: Place, as_json: bool) -> None:
+def show_submitted(job: "Job", target: Target, as_json: bool) -> None:
     if as_json:
         _print_whole(job)
     else:
         print_line(job.info.id)
     if job.info.notice:
         say(f"Job {job.info.id}: {job.info.notice}")
-    say(f"To follow it: {place.command('jobs', 'wait', job.info.id)}")
+    say(f"To follow it: {target.command('jobs', 'wait', job.info.id)}")
 
 
-def show_ended(job: "Job", place: Place, as_json: bool) -> None:
+def show_ended(job: "Job", target: Target, as_json: bool) -> None:
     """Its counts and first failures. The command fails unless the job succeeded."""
     info = job.info
     if as_json:
@@ -66,21 +66,21 @@ def show_ended(job: "Job", place: Place, as_json: bool) -> None:
         for failure in islice(job.iter_failures(), _FAILURES_SHOWN):
             print_line(f"  {failure.key}: {failure.reason}")
         if info.kind == "query":
-            say(f"For the hits: {place.command('jobs', 'results', info.id)}")
+            say(f"For the hits: {target.command('jobs', 'results', info.id)}")
         elif info.failed > _FAILURES_SHOWN:
-            say(f"For all {info.failed:,}: {place.command('jobs', 'failures', info.id)}")
+            say(f"For all {info.failed:,}: {target.command('jobs', 'failures', info.id)}")
     exit_unless_succeeded(info)
 
 
 @grouped
 def _list(
-    place: Place,
+    target: Target,
     collection: Annotated[str | None, Option(metavar="NAME", help="Only its jobs.")] = None,
     limit: Annotated[int, Option(metavar="N", min=1, max=10**9, help="At most so many.")] = 20,
     as_json: Json = False,
 ) -> None:
     """List jobs, newest first."""
-    jobs = place.listed(lambda library: [j.info for j in islice(library.jobs(collection), limit)])
+    jobs = target.listed(lambda library: [j.info for j in islice(library.jobs(collection), limit)])
     if as_json:
         print_json(jobs)
     elif jobs:
@@ -97,9 +97,9 @@ app = listing_group(_list, "List, follow and cancel jobs.")
 
 @app.command()
 @grouped
-def show(job_id: JobId, place: Place, as_json: Json = False) -> None:
+def show(job_id: JobId, target: Target, as_json: Json = False) -> None:
     """Show a job's state and counts."""
-    with place.open() as library:
+    with target.open() as library:
         job = library.job(job_id)
         if as_json:
             return _print_whole(job)
@@ -111,19 +111,19 @@ def show(job_id: JobId, place: Place, as_json: Json = False) -> None:
 
 @app.command()
 @grouped
-def wait(job_id: JobId, place: Place, as_json: Json = False) -> None:
+def wait(job_id: JobId, target: Target, as_json: Json = False) -> None:
     """Follow a job to its end."""
-    with place.open() as library:
+    with target.open() as library:
         job = library.job(job_id)
-        follow(job, place, own=False)
-        show_ended(job, place, as_json)
+        follow(job, target, own=False)
+        show_ended(job, target, as_json)
 
 
 @app.command()
 @grouped
-def cancel(job_id: JobId, place: Place, as_json: Json = False) -> None:
+def cancel(job_id: JobId, target: Target, as_json: Json = False) -> None:
     """Stop a job. What it has indexed stays; the results of searches are freed."""
-    with place.open() as library:
+    with target.open() as library:
         job = library.job(job_id).cancel()
         if as_json:
             _print_whole(job)
@@ -136,9 +136,9 @@ def cancel(job_id: JobId, place: Place, as_json: Json = False) -> None:
 
 @app.command()
 @grouped
-def failures(job_id: JobId, place: Place, csv: Csv = None, as_json: Json = False) -> None:
+def failures(job_id: JobId, target: Target, csv: Csv = None, as_json: Json = False) -> None:
     """List the files that an index job could not read."""
-    with place.open() as library:
+    with target.open() as library:
         job = library.job(job_id)
         if job.info.kind != "index":
             raise InvalidRequest(f"job {job_id} ran searches: see `emdex jobs results`")
@@ -149,9 +149,9 @@ def failures(job_id: JobId, place: Place, csv: Csv = None, as_json: Json = False
 
 @app.command()
 @grouped
-def results(job_id: JobId, place: Place, csv: Csv = None, as_json: Json = False) -> None:
+def results(job_id: JobId, target: Target, csv: Csv = None, as_json: Json = False) -> None:
     """List the hits of a batch of searches, which are numbered from 1."""
-    with place.open() as library:
+    with target.open() as library:
         job = library.job(job_id)
         found = list(enumerate(job.results(), 1))
     if job.info.state != "succeeded":

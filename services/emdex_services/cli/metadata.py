@@ -10,7 +10,7 @@ from typer import Argument, Option
 from emdex.errors import NotFound
 from emdex_services.cli import notation
 from emdex_services.cli.groups import grouped
-from emdex_services.cli.options import Csv, Json, Name, Place
+from emdex_services.cli.options import Csv, Json, Name, Target
 from emdex_services.cli.output import counted, print_json, print_line, print_rows, say
 
 _UNKNOWN_SHOWN = 20
@@ -23,7 +23,7 @@ app = typer.Typer(help="Load, set and list the images' metadata.", no_args_is_he
 def load(
     name: Name,
     file: Annotated[Path, Argument(metavar="FILE", help="A row for each image, under a header.")],
-    place: Place,
+    target: Target,
     key_column: Annotated[
         str | None, Option(metavar="HEADER", help="The column that names images, if not found.")
     ] = None,
@@ -42,7 +42,7 @@ def load(
     as_json: Json = False,
 ) -> None:
     """Set metadata from a CSV file. A faulty file changes nothing."""
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         report = collection.load_metadata(
             file, key_column=key_column, text=text, decimal=decimal, dates=dates, encoding=encoding
         )
@@ -70,11 +70,11 @@ def set_fields(
     name: Name,
     key: Annotated[str, Argument(metavar="KEY", help="The image.")],
     fields: Annotated[list[str], Argument(metavar="FIELD=VALUE", help="FIELD= removes one.")],
-    place: Place,
+    target: Target,
 ) -> None:
     """Set fields of one image."""
     pairs = [notation.pair(text, "FIELD=VALUE") for text in fields]
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         if key not in collection.keys(key):
             raise NotFound(f"{name!r} has no image with the key {key!r}")
         values: dict[str, Any] = {f: notation.number_or_text(v) if v else None for f, v in pairs}
@@ -85,13 +85,13 @@ def set_fields(
 @grouped
 def list_images(
     name: Name,
-    place: Place,
+    target: Target,
     prefix: Annotated[str, Option(metavar="TEXT", help="Only keys that start so.")] = "",
     csv: Csv = None,
     as_json: Json = False,
 ) -> None:
     """List the images with their metadata."""
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         images = {image.key: image.metadata for image in collection.images(prefix)}
     fields = sorted({field for metadata in images.values() for field in metadata})
     header = ["key", *("metadata key" if field == "key" else field for field in fields)]

@@ -85,7 +85,7 @@ def open_library(data: Path | None, url: str | None, *, create: bool = False) ->
         return library.open(url, next(filter(None, keys), None))
     if names_cluster(data):
         from emdex.settings import read_settings
-        from emdex_workers.cluster import open_cluster
+        from emdex_workers.executor import open_cluster
 
         return library.Library(open_cluster(read_settings()))
     from emdex.stores.sqlite import FILE_NAME
@@ -108,7 +108,7 @@ def program() -> str:
 
 
 @dataclass(frozen=True)
-class Place:
+class Target:
     """Where the library is."""
 
     data: Data = None

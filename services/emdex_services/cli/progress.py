@@ -7,7 +7,7 @@ import typer
 
 from emdex.errors import InvalidRequest
 from emdex_services.cli.meter import counts, meter
-from emdex_services.cli.options import Place
+from emdex_services.cli.options import Target
 from emdex_services.cli.output import say
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def wait_for(*jobs: "Job") -> None:
             job.wait(progress=look)
 
 
-def follow(job: "Job", place: Place, *, ahead: "Job | None" = None, own: bool = True) -> None:
+def follow(job: "Job", target: Target, *, ahead: "Job | None" = None, own: bool = True) -> None:
     """Wait for the job, first showing the one `ahead` of it.
 
     An interruption cancels a job that is this command's `own` and runs in this process.
@@ -53,17 +53,17 @@ def follow(job: "Job", place: Place, *, ahead: "Job | None" = None, own: bool = 
     try:
         wait_for(*([ahead] if ahead else []), job)
     except KeyboardInterrupt:
-        say(_interrupted(job, place, own))
+        say(_interrupted(job, target, own))
         raise typer.Exit(INTERRUPTED) from None
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-def _interrupted(job: "Job", place: Place, own: bool) -> str:
+def _interrupted(job: "Job", target: Target, own: bool) -> str:
     name = f"Job {job.info.id}"
-    if not place.is_local:
-        return f"{name} goes on. To stop it: {place.command('jobs', 'cancel', job.info.id)}"
+    if not target.is_local:
+        return f"{name} goes on. To stop it: {target.command('jobs', 'cancel', job.info.id)}"
     if not own:
         return (
             f"{name} goes on when it is next waited for, or now if `emdex serve` has this folder."
@@ -78,8 +78,8 @@ def _interrupted(job: "Job", place: Place, own: bool) -> str:
     )
 
 
-def check_no_wait(no_wait: bool, place: Place) -> None:
-    if no_wait and place.is_local:
+def check_no_wait(no_wait: bool, target: Target) -> None:
+    if no_wait and target.is_local:
         raise InvalidRequest(
             "--no-wait needs a gateway or a cluster: in a data folder, jobs run only while the "
             "command does"

@@ -18,7 +18,7 @@ _NONE = "-"
 
 
 @dataclass(frozen=True)
-class Parts:
+class PartOptions:
     images: Annotated[
         list[str] | None,
         Argument(metavar="IMAGE", help="A file, key:KEY for a stored image, or - for stdin."),
@@ -96,7 +96,7 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class Matching:
+class MatchingOptions:
     method: Annotated[
         list[str] | None,
         Option(
@@ -119,7 +119,7 @@ class Matching:
 
 
 @dataclass(frozen=True)
-class Filters:
+class FilterOptions:
     prefix: Annotated[str | None, Option(metavar="TEXT", help="Only keys that start so.")] = None
     where: Annotated[
         list[str] | None,
@@ -132,7 +132,7 @@ class Filters:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankingOptions:
     k: Annotated[int, Option("-k", metavar="N", help="How many hits.")] = 10
     offset: Annotated[int, Option(metavar="N", help="Pass over the nearest N.")] = 0
     max_distance: Annotated[

@@ -10,7 +10,7 @@ from emdex_services.cli import notation
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.hits import show_hits, show_results
 from emdex_services.cli.jobs import show_submitted
-from emdex_services.cli.options import Csv, Json, Name, NoWait, Place
+from emdex_services.cli.options import Csv, Json, Name, NoWait, Target
 from emdex_services.cli.output import (
     print_json,
     print_line,
@@ -18,23 +18,23 @@ from emdex_services.cli.output import (
     say,
 )
 from emdex_services.cli.progress import check_no_wait, exit_unless_succeeded, follow
-from emdex_services.cli.query import Filters, Matching, Parts, Ranking
+from emdex_services.cli.query import FilterOptions, MatchingOptions, PartOptions, RankingOptions
 
 
-def _spare_the_query(target: Path | None, parts: Parts) -> None:
+def _spare_the_query(path: Path | None, parts: PartOptions) -> None:
     read = map(Path, [*parts.pictures, *(parts.mask or ())])
-    if target and target.exists() and any(p.exists() and p.samefile(target) for p in read):
-        raise InvalidRequest(f"{target} is a picture of the query: save under another name")
+    if path and path.exists() and any(p.exists() and p.samefile(path) for p in read):
+        raise InvalidRequest(f"{path} is a picture of the query: save under another name")
 
 
 @grouped
 def search(
     name: Name,
-    parts: Parts,
-    ranking: Ranking,
-    matching: Matching,
-    filters: Filters,
-    place: Place,
+    parts: PartOptions,
+    ranking: RankingOptions,
+    matching: MatchingOptions,
+    filters: FilterOptions,
+    target: Target,
     sheet: Annotated[Path | None, Option(metavar="FILE", help="Save a contact sheet.")] = None,
     csv: Csv = None,
     as_json: Json = False,
@@ -51,7 +51,7 @@ def search(
     wanted = parts.build()
     _spare_the_query(sheet, parts)
     _spare_the_query(csv, parts)
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         options = matching.options() | filters.options(collection) | ranking.options(collection)
         hits = collection.search(*wanted, **options)
         show_hits(hits, first=ranking.offset + 1, as_json=as_json, csv=csv)
@@ -63,11 +63,11 @@ def search(
 @grouped
 def batch(
     name: Name,
-    parts: Parts,
-    ranking: Ranking,
-    matching: Matching,
-    filters: Filters,
-    place: Place,
+    parts: PartOptions,
+    ranking: RankingOptions,
+    matching: MatchingOptions,
+    filters: FilterOptions,
+    target: Target,
     no_wait: NoWait = False,
     csv: Csv = None,
     as_json: Json = False,
@@ -76,17 +76,17 @@ def batch(
 
     A --box, --mask or --fraction that is given once holds for all of them.
     """
-    check_no_wait(no_wait, place)
+    check_no_wait(no_wait, target)
     if no_wait and csv:
         raise InvalidRequest("with --no-wait, give --csv later to `emdex jobs results`")
     wanted = parts.build(repeat=True)
     _spare_the_query(csv, parts)
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         options = matching.options() | filters.options(collection) | ranking.options(collection)
         job = collection.submit_searches(wanted, **options)
         if no_wait:
-            return show_submitted(job, place, as_json)
-        follow(job, place)
+            return show_submitted(job, target, as_json)
+        follow(job, target)
         exit_unless_succeeded(job.info)
         labels = parts.pictures if len(parts.pictures) > 1 else range(1, len(wanted) + 1)
         return show_results(list(zip(labels, job.results(), strict=True)), as_json, csv)
@@ -96,9 +96,9 @@ def batch(
 def explain(
     name: Name,
     hit: Annotated[str, Argument(metavar="KEY", help="The stored image to look in.")],
-    parts: Parts,
-    matching: Matching,
-    place: Place,
+    parts: PartOptions,
+    matching: MatchingOptions,
+    target: Target,
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="The picture to save.")
     ] = None,
@@ -109,7 +109,7 @@ def explain(
         raise InvalidRequest("name the picture to save, as in --out where.png, or give --json")
     wanted = parts.build()
     _spare_the_query(out, parts)
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         explanation = collection.explain(hit, *wanted, **matching.options())
         if as_json:
             maps = [heat.round(10).tolist() for heat in explanation.maps]
@@ -124,10 +124,10 @@ def explain(
 @grouped
 def coverage(
     name: Name,
-    parts: Parts,
-    matching: Matching,
-    filters: Filters,
-    place: Place,
+    parts: PartOptions,
+    matching: MatchingOptions,
+    filters: FilterOptions,
+    target: Target,
     tolerance: Annotated[
         float | None, Option(metavar="DISTANCE", help="How unlike still counts, from 0 to 1.")
     ] = None,
@@ -142,7 +142,7 @@ def coverage(
     if not 0 <= least <= 1:
         raise InvalidRequest(f"--at-least is a share such as 0.2 or 20%, not {at_least!r}")
     _spare_the_query(csv, parts)
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         options = matching.options() | filters.options(collection)
         shares = collection.coverage(part, tolerance, **options)
     rows = sorted((item for item in shares.items() if item[1] >= least), key=lambda item: -item[1])
@@ -153,14 +153,14 @@ def coverage(
 @grouped
 def signature(
     name: Name,
-    parts: Parts,
-    place: Place,
+    parts: PartOptions,
+    target: Target,
     method: Annotated[str | None, Option(metavar="NAME", help="The first unless given.")] = None,
     as_json: Annotated[bool, Option("--json", hidden=True)] = True,
 ) -> None:
     """Print a part's signature and the scale D, as JSON."""
     part = parts.only()
-    with place.collection(name) as collection:
+    with target.collection(name) as collection:
         found, scale = collection.describe(part, method), collection.scale(method)
     print_json(
         {"centers": found.centers.tolist(), "weights": found.weights.tolist(), "scale": scale}

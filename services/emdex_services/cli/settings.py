@@ -10,7 +10,7 @@ from emdex_services.cli import notation
 
 
 @dataclass(frozen=True)
-class Settings:
+class SettingOptions:
     methods: Annotated[
         list[str] | None,
         Option(

@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, g, jsonify, request
 from pydantic import SecretStr
 
-from emdex.engine.caller import UNLIMITED, Caller
+from emdex.access_tokens import new_token
+from emdex.engine.context import UNLIMITED, Caller
 from emdex.errors import Forbidden, Unauthorized
 from emdex.operations import API_ROOT
 from emdex.schema.base import Reply
 from emdex.settings import Settings
 from emdex.sources import is_allowed
-from emdex.tokens import new_token
 from emdex_services.gateway import scope
 
 Level = Literal["view", "manage"]

@@ -20,8 +20,7 @@ from emdex_services.gateway import bodies, scope
 from emdex_services.gateway.access import check_source, needs
 from emdex_services.gateway.admission import NEED_A_WORKER, Admission
 from emdex_services.gateway.forms import TAKE_FORMS, form_fields
-from emdex_services.gateway.replies import as_json, as_picture
-from emdex_services.gateway.results import as_whole_page
+from emdex_services.gateway.replies import as_json, as_picture, as_whole_page
 
 ARCHIVE_TYPE = "application/x-tar"
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from emdex import operations as op
 from emdex.engine import jobs
-from emdex.engine.caller import Caller
+from emdex.engine.context import Caller
 from emdex.engine.engine import Engine
 from emdex.errors import Forbidden
 from emdex.jobs.work import pending

@@ -17,16 +17,18 @@ from gunicorn.http.errors import ParseException
 from gunicorn.workers.gthread import ThreadWorker
 from pydantic import SecretStr
 
+from emdex import operations as op
+from emdex.access_tokens import published, with_token
 from emdex.engine.engine import Engine
-from emdex.errors import InvalidRequest
+from emdex.errors import EmdexError, InvalidRequest
+from emdex.schema.base import Nothing
+from emdex.schema.collections import ListImages
+from emdex.schema.search import PartData, Search
 from emdex.settings import Settings
-from emdex.tokens import published, with_token
-from emdex_services.engine import open_engine
 from emdex_services.gateway.access import is_loopback, token_for
 from emdex_services.gateway.app import create_app
 from emdex_services.gateway.failures import BadRequest, Unexpected, error_reply
-from emdex_services.gateway.warming import warm_up
-from emdex_services.scheduler import run_scheduler
+from emdex_services.runtime.engine import open_engine, run_scheduler
 from emdex_workers.logs import log_as_json
 
 log = logging.getLogger(__name__)
@@ -142,3 +144,22 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self._scheduler.join()
         if self._engine:
             self._engine.close()
+
+
+def warm_up(engine: Engine, done: threading.Event) -> None:
+    """What fails here fails again for the user, who is then told why."""
+    try:
+        from emdex.search.warming import load_kernels  # brings in numba
+
+        load_kernels()
+        with suppress(EmdexError):
+            for collection in engine.call(op.LIST_COLLECTIONS, Nothing()).collections:
+                with suppress(EmdexError):
+                    _search_once(engine, collection.name)
+    finally:
+        done.set()
+
+
+def _search_once(engine: Engine, name: str) -> None:
+    for image in engine.call(op.LIST_IMAGES, ListImages(collection=name, limit=1)).images:
+        engine.call(op.SEARCH, Search(collection=name, parts=[PartData(key=image.key)]))

@@ -12,6 +12,7 @@ from emdex import operations as op
 from emdex.api.job import Job
 from emdex.api.options import CollectionChanges, Filtered, Matching, SearchOptions
 from emdex.api.part import Part, part_data, plain
+from emdex.api.protocols import LibraryLike
 from emdex.api.results import Explanation, Hits
 from emdex.errors import InvalidRequest
 from emdex.limits import MAX_KEY_PAGE, MAX_PAGE
@@ -29,8 +30,7 @@ from emdex.schema.search import SearchQuery, SignatureData
 from emdex.sources.location import normalise
 
 if TYPE_CHECKING:
-    from emdex.api.library import Library
-    from emdex.core.signature import Signature
+    from emdex.emd.signature import Signature
     from emdex.images.encoding import ImageLike
     from emdex.tables.metadata import CsvOptions, CsvReport
 
@@ -45,13 +45,13 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
 def _signature(data: SignatureData) -> Signature:
     import numpy as np
 
-    from emdex.core.signature import Signature
+    from emdex.emd.signature import Signature
 
     return Signature(np.array(data.centers), np.array(data.weights))
 
 
 class Collection:
-    def __init__(self, library: Library, name: str) -> None:
+    def __init__(self, library: LibraryLike, name: str) -> None:
         self._library = library
         self.name = name
 

@@ -5,16 +5,14 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from emdex import operations as op
+from emdex.api.protocols import LibraryLike
 from emdex.api.results import Hits
 from emdex.errors import Busy, EmdexError, StillRunning, Unavailable, error_from
 from emdex.limits import MAX_PAGE
 from emdex.schema.jobs import COUNTS, ENDED, Failure, JobInfo, JobItems, ListResults, OfJob
-
-if TYPE_CHECKING:
-    from emdex.api.library import Library
 
 _OUTAGE_SECONDS = 600  # how long `wait` goes on without an answer
 
@@ -22,7 +20,7 @@ _OUTAGE_SECONDS = 600  # how long `wait` goes on without an answer
 class Job:
     """Has the fields of `info`: `id`, `state`, `error`, the counts, `rate` and so on."""
 
-    def __init__(self, library: Library, info: JobInfo) -> None:
+    def __init__(self, library: LibraryLike, info: JobInfo) -> None:
         self._library = library
         self.info = info
 
@@ -87,9 +85,7 @@ class Job:
 
     def results(self) -> Iterator[Hits | EmdexError]:
         """For each search that a query job has run, its hits or the error that it met."""
-        from emdex.api.collection import Collection
-
-        collection = Collection(self._library, self.info.collection)
+        collection = self._library._collection(self.info.collection)
         offset = 0
         while True:
             request = ListResults(job=self.info.id, offset=offset, limit=MAX_PAGE, short=True)

@@ -35,6 +35,9 @@ class Library:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _collection(self, name: str) -> Collection:
+        return Collection(self, name)
+
     def close(self) -> None:
         """An embedded library's unfinished jobs pause, until one is waited for or started."""
         self.backend.close()

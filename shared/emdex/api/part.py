@@ -13,7 +13,7 @@ from emdex.images.encoding import to_bytes
 from emdex.schema.search import PartData
 
 if TYPE_CHECKING:
-    from emdex.core.signature import Signature
+    from emdex.emd.signature import Signature
     from emdex.images.encoding import ImageLike
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from textwrap import wrap
 from typing import TYPE_CHECKING, SupportsIndex, overload
 
 from emdex.schema.collections import Fields
@@ -12,9 +13,10 @@ from emdex.schema.search import ExplainReply, HitData
 from emdex.tables.writing import Cell, write_csv
 
 if TYPE_CHECKING:
-    from emdex.api.collection import Collection
     from emdex.api.part import Part
-    from emdex.core.signature import Floats
+    from emdex.api.protocols import CollectionLike
+    from emdex.display.sheet import Panel
+    from emdex.emd.signature import Floats
 
 SHEET_HITS = 200
 NOTEBOOK_HITS = 48
@@ -31,7 +33,7 @@ class Hit:
 class Hits(list[Hit]):
     """Nearest first. `version` is that of the index that answered."""
 
-    def __init__(self, collection: Collection, hits: Iterable[HitData], version: int) -> None:
+    def __init__(self, collection: CollectionLike, hits: Iterable[HitData], version: int) -> None:
         super().__init__(
             Hit(hit.key, hit.distance, hit.metadata, tuple(hit.coverage) if hit.coverage else None)
             for hit in hits
@@ -64,14 +66,21 @@ class Hits(list[Hit]):
 
     def save(self, path: str | os.PathLike[str], query: Sequence[Part] = ()) -> None:
         """A contact sheet of the first 200 hits, after the parts of `query` if they are given."""
-        from emdex.display.captioning import hit_tiles, part_tile
+        from emdex.api.panels import part_panel
         from emdex.display.sheet import contact_sheet, save_picture
 
         side = 300
-        tiles = [part_tile(self.collection, part, n, side) for n, part in enumerate(query)]
-        tiles += hit_tiles(self[:SHEET_HITS], side)
-        columns = 4 if len(tiles) <= 12 else 5
-        save_picture(contact_sheet(tiles, self._heading(SHEET_HITS), side, columns), path)
+        panels = [part_panel(self.collection, part, n, side) for n, part in enumerate(query)]
+        panels += self[:SHEET_HITS]._panels(side)
+        columns = 4 if len(panels) <= 12 else 5
+        save_picture(contact_sheet(panels, self._heading(SHEET_HITS), side, columns), path)
+
+    def _panels(self, side: int) -> list[Panel]:
+        from emdex.api.panels import thumbnails
+        from emdex.display.sheet import Panel
+
+        pictures = thumbnails(self.collection, [hit.key for hit in self], side)
+        return [Panel(p, hit.key, _notes(hit)) for hit, p in zip(self, pictures, strict=True)]
 
     def _heading(self, shown: int) -> str:
         first = f"The first {shown} of " if len(self) > shown else ""
@@ -79,11 +88,17 @@ class Hits(list[Hit]):
         return f"{first}{len(self):,} {hits} in {self.collection.name}"
 
     def _repr_html_(self) -> str:
-        from emdex.display.captioning import hit_tiles
-        from emdex.display.notebook import gallery
+        from emdex.display.sheet import gallery
 
         side = 200
-        return gallery(hit_tiles(self[:NOTEBOOK_HITS], side), self._heading(NOTEBOOK_HITS), side)
+        return gallery(self[:NOTEBOOK_HITS]._panels(side), self._heading(NOTEBOOK_HITS), side)
+
+
+def _notes(hit: Hit) -> tuple[str, ...]:
+    shares = " + ".join(f"{share:.0%}" for share in hit.coverage or ())
+    score = f"distance {hit.distance:.3f}" + (f", covers {shares}" if shares else "")
+    fields = ", ".join(f"{field}: {value}" for field, value in hit.metadata.items())
+    return score, *wrap(fields, 38, max_lines=3, placeholder=" …")
 
 
 def hit_table(hits: Sequence[Hit]) -> tuple[list[str], list[list[Cell]]]:
@@ -107,10 +122,10 @@ class Explanation:
     key: str
     distance: float
     maps: list[Floats] = field(repr=False)
-    collection: Collection = field(repr=False)
+    collection: CollectionLike = field(repr=False)
 
     @classmethod
-    def of(cls, collection: Collection, key: str, reply: ExplainReply) -> Explanation:
+    def of(cls, collection: CollectionLike, key: str, reply: ExplainReply) -> Explanation:
         import numpy as np
 
         rows, columns = (np.arange(side) // reply.step for side in (reply.height, reply.width))
@@ -120,18 +135,21 @@ class Explanation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The picture, and beside it for each part the areas that it matched, lit."""
-        from emdex.display.captioning import explanation_tiles
         from emdex.display.sheet import contact_sheet, save_picture
 
         side = 640
-        save_picture(contact_sheet(explanation_tiles(self, side), self._heading(), side, 3), path)
+        save_picture(contact_sheet(self._panels(side), self._heading(), side, 3), path)
+
+    def _panels(self, side: int) -> list[Panel]:
+        from emdex.api.panels import explanation_panels
+
+        return explanation_panels(self.collection, self.key, self.maps, side)
 
     def _heading(self) -> str:
         return f"Distance {self.distance:.3f}"
 
     def _repr_html_(self) -> str:
-        from emdex.display.captioning import explanation_tiles
-        from emdex.display.notebook import gallery
+        from emdex.display.sheet import gallery
 
         side = 400
-        return gallery(explanation_tiles(self, side), self._heading(), side)
+        return gallery(self._panels(side), self._heading(), side)

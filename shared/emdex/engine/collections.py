@@ -8,16 +8,15 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import IO, Any
 
-from emdex.engine.deployment import Deployment
+from emdex.engine.context import Deployment
 from emdex.errors import Conflict, Corrupt, InvalidRequest, NotFound
 from emdex.index import collection
-from emdex.index.collection import TRASH, CollectionRecord, Snapshot, Trash, snapshot
+from emdex.index.collection import TRASH, CollectionRecord, Snapshot, Trash, read_snapshot
 from emdex.index.integrity import check_segment
-from emdex.index.key_pattern import key_pattern
 from emdex.index.manifest import Generation, Manifest, Recipe
-from emdex.index.metadata import Shard, fields_in_use, shards_path
+from emdex.index.metadata import Shard, fields_in_use, key_pattern, shards_path
 from emdex.index.segment import MissingSegment
-from emdex.jobs import lifecycle, searches
+from emdex.jobs import lifecycle, query_jobs
 from emdex.jobs.planner import key_filter
 from emdex.jobs.record import JOBS, JobRecord
 from emdex.jobs.schedule import new_schedule, schedule_after
@@ -26,20 +25,20 @@ from emdex.schema import collections as schema
 from emdex.schema.base import Nothing, OfCollection
 from emdex.schema.collections import CollectionInfo, CollectionSettings
 from emdex.schema.system import Damage
-from emdex.search.query import indexed_methods
+from emdex.search.coordinator import indexed_methods
 from emdex.sources import normalise, open_source
 from emdex.stores.transaction import Transaction, read_record, transact
 
 
-def _info(found: Snapshot) -> CollectionInfo:
-    record, live = found.record, found.manifest.live
+def _info(snapshot: Snapshot) -> CollectionInfo:
+    record, live = snapshot.record, snapshot.manifest.live
     indexed = record.last_indexed
     return CollectionInfo(
         name=record.name,
         settings=record.settings,
         images=live.images,
-        version=found.manifest.version,
-        indexed_methods=indexed_methods(found),
+        version=snapshot.manifest.version,
+        indexed_methods=indexed_methods(snapshot),
         needs_rebuild=live.recipe != Recipe.of(record.settings),
         fields=fields_in_use(record),
         schedule=record.schedule,
@@ -75,14 +74,14 @@ def _checked(fields: dict[str, Any]) -> CollectionSettings:
 
 
 def get(deployment: Deployment, request: OfCollection) -> CollectionInfo:
-    return _info(snapshot(deployment.store, request.collection))
+    return _info(read_snapshot(deployment.store, request.collection))
 
 
 def list_all(deployment: Deployment, request: Nothing) -> schema.CollectionList:
     infos, damaged = [], {}
     for name in collection.all_names(deployment.store):
         try:
-            infos.append(_info(snapshot(deployment.store, name)))
+            infos.append(_info(read_snapshot(deployment.store, name)))
         except Corrupt as error:
             damaged[name] = str(error)
         except NotFound:  # deleted meanwhile
@@ -113,7 +112,7 @@ def create(deployment: Deployment, request: schema.CreateCollection) -> Collecti
                 )
 
     transact(deployment.store, add)
-    return _info(snapshot(deployment.store, request.name))
+    return _info(read_snapshot(deployment.store, request.name))
 
 
 def update(deployment: Deployment, request: schema.UpdateCollection) -> CollectionInfo:
@@ -126,7 +125,7 @@ def update(deployment: Deployment, request: schema.UpdateCollection) -> Collecti
         options = _checked({**dict(record.settings), **given})
         if options.source != record.settings.source:
             open_source(options.source, deployment.settings).check()
-        collection.save(transaction, record.but(settings=options))
+        collection.save(transaction, record.replace(settings=options))
 
     transact(deployment.store, change)
     return get(deployment, request)
@@ -151,7 +150,7 @@ def delete(deployment: Deployment, request: OfCollection) -> Nothing:
         return record
 
     if record := transact(store, remove):
-        searches.drop_query_jobs(store, record.id)
+        query_jobs.drop_query_jobs(store, record.id)
     else:  # damaged, so that its id and its jobs are unknown
         lifecycle.cancel_by_name(store, name)
         collection.trash_ownerless(store)
@@ -161,7 +160,9 @@ def delete(deployment: Deployment, request: OfCollection) -> Nothing:
 
 def _set_schedule(deployment: Deployment, name: str, schedule: schema.Schedule | None) -> None:
     def change(transaction: Transaction) -> None:
-        collection.save(transaction, collection.require(transaction, name).but(schedule=schedule))
+        collection.save(
+            transaction, collection.require(transaction, name).replace(schedule=schedule)
+        )
 
     transact(deployment.store, change)
 
@@ -190,22 +191,22 @@ def restore(
         check_source(source)
         if schedule := record.schedule:
             schedule = schedule_after(schedule.cron, schedule.timezone, deployment.store.now())
-        return record.but(
+        return record.replace(
             name=OfCollection.checked(collection=request.name or record.name).collection,
             settings=_checked({**dict(record.settings), "source": source}),
             schedule=schedule,
         )
 
-    return _info(snapshot(deployment.store, restore(deployment.store, archive, adapt)))
+    return _info(read_snapshot(deployment.store, restore(deployment.store, archive, adapt)))
 
 
 def verify(deployment: Deployment, request: OfCollection) -> Damage:
     store = deployment.store
     try:
-        found = snapshot(store, request.collection)
+        snapshot = read_snapshot(store, request.collection)
     except Corrupt as error:
         return Damage(faults=[str(error)], checked=1)
-    live, record = found.manifest.live, found.record
+    live, record = snapshot.manifest.live, snapshot.record
     checks: list[Callable[[], object]] = [
         *(partial(check_segment, store, record.id, live, entry) for entry in live.segments),
         *(partial(read_record, store, n, Shard) for n in store.names(shards_path(record.id))),
@@ -215,7 +216,7 @@ def verify(deployment: Deployment, request: OfCollection) -> Damage:
         try:
             run()
         except MissingSegment as error:  # compaction may have replaced it since
-            if snapshot(store, record.name).manifest == found.manifest:
+            if read_snapshot(store, record.name).manifest == snapshot.manifest:
                 faults.append(str(error))
         except Corrupt as error:
             faults.append(str(error))

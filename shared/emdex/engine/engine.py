@@ -8,8 +8,8 @@ from typing import IO, Any
 
 from emdex import operations as op
 from emdex.engine import collections, images, jobs
-from emdex.engine.deployment import Deployment
-from emdex.index.collection import snapshot
+from emdex.engine.context import Deployment
+from emdex.index.collection import read_snapshot
 from emdex.jobs import lifecycle
 from emdex.jobs.record import active_jobs
 from emdex.jobs.schedule import fire_due
@@ -93,7 +93,7 @@ class Engine(Deployment):
     def export(self, request: OfCollection) -> Iterator[bytes]:
         from emdex.index.archive import export
 
-        return export(self.store, snapshot(self.store, request.collection))
+        return export(self.store, read_snapshot(self.store, request.collection))
 
     def restore(
         self,

@@ -8,15 +8,14 @@ from itertools import chain, compress
 import numpy as np
 from cachetools import LRUCache, cached
 
-from emdex.engine.deployment import Deployment
-from emdex.index.collection import Snapshot, snapshot
+from emdex.engine.context import Deployment
+from emdex.index.collection import Snapshot, read_snapshot
 from emdex.index.lookup import locate, on_newest, path_of, starting_with
 from emdex.index.metadata import read_metadata, write_metadata
 from emdex.index.segment import read_catalog
 from emdex.schema import collections as schema
 from emdex.schema.base import Nothing, OfCollection
-from emdex.search.coordinator import thumbnail_url
-from emdex.search.query import stored_image
+from emdex.search.coordinator import stored_image, thumbnail_url
 from emdex.search.tasks import SourceTask, ThumbnailTask
 from emdex.stores.base import Store
 from emdex.stores.transaction import transact
@@ -26,23 +25,23 @@ _THUMBNAIL_CACHE_BYTES = 64 << 20
 
 @cached(
     LRUCache(maxsize=2),
-    key=lambda store, found: (found.record.id, found.manifest.version),
+    key=lambda store, snapshot: (snapshot.record.id, snapshot.manifest.version),
     lock=threading.Lock(),
 )
-def _sorted_keys(store: Store, found: Snapshot) -> list[str]:
+def _sorted_keys(store: Store, snapshot: Snapshot) -> list[str]:
     return sorted(
         chain.from_iterable(
             compress(
-                read_catalog(store, path_of(found.record.id, entry)).keys,
+                read_catalog(store, path_of(snapshot.record.id, entry)).keys,
                 entry.live()[: entry.images].tolist(),
             )
-            for entry in found.manifest.live.segments
+            for entry in snapshot.manifest.live.segments
         )
     )
 
 
-def _key_page(store: Store, found: Snapshot, request: schema.ListImages) -> schema.KeyPage:
-    keys = _sorted_keys(store, found)
+def _key_page(store: Store, snapshot: Snapshot, request: schema.ListImages) -> schema.KeyPage:
+    keys = _sorted_keys(store, snapshot)
     span = starting_with(keys, request.prefix)
     first = bisect_right(keys, request.after, span.start, span.stop) + request.offset
     page = range(first, span.stop)[: request.limit]
@@ -51,13 +50,15 @@ def _key_page(store: Store, found: Snapshot, request: schema.ListImages) -> sche
 
 def list_keys(deployment: Deployment, request: schema.ListKeys) -> schema.KeyPage:
     store = deployment.store
-    return on_newest(store, request.collection, lambda found: _key_page(store, found, request))
+    return on_newest(
+        store, request.collection, lambda snapshot: _key_page(store, snapshot, request)
+    )
 
 
 def list_images(deployment: Deployment, request: schema.ListImages) -> schema.ImagePage:
-    def described(found: Snapshot) -> schema.ImagePage:
-        page, url = _key_page(deployment.store, found, request), thumbnail_url(found.record)
-        metadata = read_metadata(deployment.store, found.record, page.keys)
+    def described(snapshot: Snapshot) -> schema.ImagePage:
+        page, url = _key_page(deployment.store, snapshot, request), thumbnail_url(snapshot.record)
+        metadata = read_metadata(deployment.store, snapshot.record, page.keys)
         images = [
             schema.ImageEntry(key=key, metadata=fields, thumbnail=url(key))
             for key, fields in zip(page.keys, metadata, strict=True)
@@ -70,10 +71,10 @@ def list_images(deployment: Deployment, request: schema.ListImages) -> schema.Im
 def set_metadata(deployment: Deployment, request: schema.SetMetadata) -> schema.MetadataReport:
     store, keys = deployment.store, list(request.metadata)
 
-    def unknown(found: Snapshot) -> list[str]:
+    def unknown(snapshot: Snapshot) -> list[str]:
         absent = np.ones(len(keys), np.bool_)
         for entry, which, rows in locate(
-            store, found.record.id, found.manifest.live.segments, keys
+            store, snapshot.record.id, snapshot.manifest.live.segments, keys
         ):
             absent[which[rows < entry.images]] = False
         return list(compress(keys, absent))
@@ -87,9 +88,9 @@ def check_source(deployment: Deployment, request: OfCollection) -> Nothing:
     """On every query worker, since each has mounts and settings of its own."""
     store, executor = deployment.store, deployment.executor
 
-    def probe(found: Snapshot) -> SourceTask:
-        first = next(iter(_sorted_keys(store, found)), None)
-        return SourceTask(source=found.record.settings.source, key=first)
+    def probe(snapshot: Snapshot) -> SourceTask:
+        first = next(iter(_sorted_keys(store, snapshot)), None)
+        return SourceTask(source=snapshot.record.settings.source, key=first)
 
     task = on_newest(store, request.collection, probe)
     executor.run([(worker, task) for worker in executor.query_workers()])
@@ -112,11 +113,11 @@ def _cached(deployment: Deployment, task: ThumbnailTask, row: tuple[str, int]) -
 
 
 def thumbnail(deployment: Deployment, request: schema.GetThumbnail) -> schema.Thumbnail:
-    def make(found: Snapshot) -> schema.Thumbnail:
-        image = stored_image(deployment.store, found, request.key)
+    def make(snapshot: Snapshot) -> schema.Thumbnail:
+        image = stored_image(deployment.store, snapshot, request.key)
         task = ThumbnailTask(
-            stored=(found.record.settings.source, request.key),
-            reading=found.manifest.live.recipe.reading,
+            stored=(snapshot.record.settings.source, request.key),
+            reading=snapshot.manifest.live.recipe.reading,
             side=request.side,
         )
         return _cached(deployment, task, (image.segment.id, image.row))
@@ -125,7 +126,7 @@ def thumbnail(deployment: Deployment, request: schema.GetThumbnail) -> schema.Th
 
 
 def preview(deployment: Deployment, request: schema.Preview) -> schema.Thumbnail:
-    reading = snapshot(deployment.store, request.collection).manifest.live.recipe.reading
+    reading = read_snapshot(deployment.store, request.collection).manifest.live.recipe.reading
     return _make(
         deployment, ThumbnailTask(picture=request.image, reading=reading, side=request.side)
     )

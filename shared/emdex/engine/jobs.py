@@ -6,18 +6,17 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from emdex.engine.caller import UNLIMITED, Caller
-from emdex.engine.deployment import Deployment
+from emdex.engine.context import UNLIMITED, Caller, Deployment
 from emdex.errors import Conflict, Corrupt, Forbidden, InvalidRequest
-from emdex.executors.base import Executor
 from emdex.index.collection import CollectionRecord, record_name
-from emdex.jobs import lifecycle, searches
+from emdex.jobs import lifecycle, query_jobs
 from emdex.jobs.lease import LEASE_SECONDS
 from emdex.jobs.record import ACTIVE, COUNTS, JobRecord, all_jobs, read_items, read_job, unknown_job
 from emdex.jobs.work import Pending
 from emdex.limits import RESULT_PAGE_BYTES
 from emdex.schema import jobs as schema
 from emdex.schema.jobs import JobInfo, JobKind
+from emdex.search.tasks import Executor
 from emdex.sources.keys import steps
 from emdex.stores.transaction import read_record, transact
 
@@ -96,7 +95,7 @@ def submit_searches(
     deployment: Deployment, request: schema.SubmitSearches, caller: Caller = UNLIMITED
 ) -> JobInfo:
     allowed = deployment.settings.query_jobs_mb << 20
-    job = searches.submit_searches(
+    job = query_jobs.submit_searches(
         deployment.store, request.collection, request.searches, caller.owner, allowed
     )
     _wake(deployment, "query")
@@ -122,7 +121,7 @@ def get(deployment: Deployment, request: schema.OfJob, caller: Caller = UNLIMITE
 def cancel(deployment: Deployment, request: schema.OfJob, caller: Caller = UNLIMITED) -> JobInfo:
     job = _seen(deployment, request.job, caller)
     if job.kind == "query":
-        searches.drop_query_job(deployment.store, job.id, "it was cancelled")
+        query_jobs.drop_query_job(deployment.store, job.id, "it was cancelled")
     elif caller.manages:
         lifecycle.stop(deployment.store, job.id, "cancelled")
     else:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emdex.core.signature import Floats
+from emdex.emd.signature import Floats
 from emdex.errors import InvalidRequest
 
 

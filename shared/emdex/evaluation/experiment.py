@@ -11,8 +11,8 @@ from emdex.api.collection import Collection
 from emdex.api.part import Part
 from emdex.errors import Conflict, InvalidRequest
 from emdex.evaluation.classes import Classes
-from emdex.evaluation.fusion import Pool, Ranking, best_weights
-from emdex.evaluation.metrics import Outcome, Scorer
+from emdex.evaluation.fusion import RankedImages, Ranking, best_weights
+from emdex.evaluation.metrics import QueryScore, Scorer
 from emdex.evaluation.report import Evaluation, Fit, method_text
 from emdex.limits import MAX_K
 from emdex.schema.base import Request
@@ -97,14 +97,16 @@ def evaluate(
     rank = _Ranker(collection, info.version, depth, progress, searches)
     scorer = Scorer(classes, cutoff, depth)
 
-    outcomes: dict[str, list[Outcome]] = {text: [] for text in compared}
+    outcomes: dict[str, list[QueryScore]] = {text: [] for text in compared}
     pools = []
     for query in sample:
         rankings = {text: rank(query, method) for text, method in compared.items()}
         for text, ranking in rankings.items():
             outcomes[text].append(scorer.outcome(query, list(ranking)))
         if query in fitted:
-            pools.append(Pool.of(query, [rankings[name] for name in names], classes.images - 1))
+            pools.append(
+                RankedImages.of(query, [rankings[name] for name in names], classes.images - 1)
+            )
 
     fusion = None
     if fit:
@@ -139,7 +141,7 @@ def _fusable(methods: Sequence[Method], sample: Sequence[str]) -> list[str]:
 def _score_fusion(
     weights: dict[str, float],
     fitted_queries: int,
-    held_out: Mapping[str, Sequence[Outcome]],
+    held_out: Mapping[str, Sequence[QueryScore]],
     rank: _Ranker,
     scorer: Scorer,
 ) -> Fit:

@@ -8,7 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
-from emdex.core.signature import Floats, Mask
+from emdex.emd.signature import Floats, Mask
 from emdex.evaluation.classes import Classes
 from emdex.evaluation.metrics import average_precision, right_hits
 
@@ -19,7 +19,7 @@ _STEPS = (32, 16, 8, 4, 2, 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class RankedImages:
     """The images that any method ranked for one query, in order of key."""
 
     query: str
@@ -28,7 +28,7 @@ class Pool:
     depth: int
 
     @classmethod
-    def of(cls, query: str, rankings: Sequence[Ranking], candidates: int) -> "Pool":
+    def of(cls, query: str, rankings: Sequence[Ranking], candidates: int) -> "RankedImages":
         """The rankings may stop short of the number of `candidates` that there are."""
         keys = sorted({key for ranking in rankings for key in ranking})
         ends = [_distance_beyond(ranking, candidates) for ranking in rankings]
@@ -55,7 +55,7 @@ def _distance_beyond(ranking: Ranking, candidates: int) -> float:
     return distances[-1] + rise * math.log(candidates / len(distances), 4) / 2
 
 
-def best_weights(pools: Sequence[Pool], classes: Classes) -> list[float]:
+def best_weights(pools: Sequence[RankedImages], classes: Classes) -> list[float]:
     """One for each method, in hundredths that add up to 1, by mean average precision."""
     shares = classes.shares([pool.query for pool in pools])
 

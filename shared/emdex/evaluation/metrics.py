@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from emdex.core.signature import Floats, Mask
+from emdex.emd.signature import Floats, Mask
 from emdex.evaluation.classes import Classes, class_of
 from emdex.evaluation.report import ClassScore, Curve, MethodScore
 
@@ -25,7 +25,7 @@ def average_precision(right: Mask, right_answers: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class QueryScore:
     """What is kept of one query's ranking."""
 
     query: str
@@ -41,12 +41,14 @@ class Scorer:
         spaced = np.geomspace(1, depth, _CURVE_POINTS).round().astype(int)
         self._ranks: list[int] = sorted({cutoff, *spaced.tolist()})
 
-    def outcome(self, query: str, hits: Sequence[str]) -> Outcome:
+    def outcome(self, query: str, hits: Sequence[str]) -> QueryScore:
         right = right_hits(query, hits)
         found = right.cumsum(dtype=float)[np.subtract(self._ranks, 1)]
-        return Outcome(query, found, average_precision(right, self._classes.right_answers(query)))
+        return QueryScore(
+            query, found, average_precision(right, self._classes.right_answers(query))
+        )
 
-    def score(self, method: str, outcomes: Sequence[Outcome]) -> MethodScore:
+    def score(self, method: str, outcomes: Sequence[QueryScore]) -> MethodScore:
         by_class = defaultdict(list)
         for outcome in outcomes:
             by_class[class_of(outcome.query)].append(outcome)
@@ -71,7 +73,7 @@ class Scorer:
         unasked = 1 - n / self._classes.classified
         return min(float(stdtrit(n - 1, 0.975)) * math.sqrt(variance * unasked), 1.0)
 
-    def _means(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def _means(self, outcomes: Sequence[QueryScore]) -> dict[str, Any]:
         queries = [outcome.query for outcome in outcomes]
         shares, found = self._classes.shares(queries), np.array([o.found for o in outcomes])
         precision = shares @ found / self._ranks

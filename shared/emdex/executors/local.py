@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from emdex.executors.pool import Pool
-from emdex.jobs.searches import SearchRunner
+from emdex.executors.pool import ProcessPool
+from emdex.jobs.query_jobs import SearchRunner
 from emdex.schema.jobs import JobKind
 from emdex.schema.system import WorkerInfo
 from emdex.search.tasks import A, Task
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from emdex.search.searcher import Searcher
 
 _NAME = "local"
-_SETTLE_SECONDS = 5.0
+_REBALANCE_SECONDS = 5.0
 
 
 class LocalExecutor:
@@ -26,10 +26,10 @@ class LocalExecutor:
     def __init__(self, store: SqliteStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._cores = settings.usable_cores
-        self._pool = Pool(store, settings, self._cores)
+        self._pool = ProcessPool(store, settings, self._cores)
         self._runner: SearchRunner | None = None
         self._searcher: Searcher | None = None
-        self._settled = time.monotonic()
+        self._rebalanced = time.monotonic()
         self._lock = threading.Lock()
 
     def wake(self, kind: JobKind) -> None:
@@ -41,7 +41,7 @@ class LocalExecutor:
             self._runner.wake()
 
     def workers(self) -> list[WorkerInfo]:
-        images, memory = self._searcher.shelf.size() if self._searcher else (0, 0)
+        images, memory = self._searcher.cache.size() if self._searcher else (0, 0)
         return [
             WorkerInfo(name=_NAME, role="index"),
             WorkerInfo(name=_NAME, role="query", images=images, memory=memory),
@@ -56,9 +56,9 @@ class LocalExecutor:
         with self._lock:
             searcher = self._searcher or Searcher(self._store, self._settings, self._cores)
             self._searcher = searcher
-            if time.monotonic() - self._settled > _SETTLE_SECONDS:
-                searcher.settle(_NAME, [_NAME], preload=False)
-                self._settled = time.monotonic()
+            if time.monotonic() - self._rebalanced > _REBALANCE_SECONDS:
+                searcher.rebalance(_NAME, [_NAME], preload=False)
+                self._rebalanced = time.monotonic()
         return [searcher.run(task) for _, task in tasks]
 
     def close(self) -> None:

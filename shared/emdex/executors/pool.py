@@ -50,7 +50,7 @@ def _work(folder: Path, settings: Settings, holder: str) -> None:
         work(store, settings, holder)
 
 
-class Pool:
+class ProcessPool:
     """A thread that keeps up to `size` workers busy for as long as any index job is active."""
 
     def __init__(self, store: SqliteStore, settings: Settings, size: int) -> None:

@@ -1,5 +1,8 @@
 """Bytes to a Picture: the one way in, for indexing, queries and thumbnails alike."""
 
+import io
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
@@ -61,3 +64,14 @@ def _shrink_visible(
     means = [sums(band) / np.maximum(weights, 1e-6) + 0.5 for band in bands]
     levels = [Image.fromarray(mean.clip(0, 255).astype(np.uint8)) for mean in means]
     return Image.merge(raster.image.mode, levels), visible(weights)
+
+
+MEDIA_TYPE = "image/jpeg"
+
+
+def thumbnail(data: bytes, reading: Reading, side: int) -> tuple[bytes, tuple[int, int]]:
+    """A copy at most `side` pixels long, white where empty, and the upright original's size."""
+    picture = decode(data, replace(reading, longest_side=side, reduction=None))
+    out = io.BytesIO()
+    Image.fromarray(picture.pixels).save(out, "JPEG", quality=85)
+    return out.getvalue(), picture.original_size

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from PIL import Image
 
-from emdex.core.signature import Mask
+from emdex.emd.signature import Mask
 from emdex.errors import BadImage, InvalidRequest
 from emdex.images import readers
 from emdex.images.formats import identify

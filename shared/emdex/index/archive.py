@@ -9,7 +9,14 @@ from typing import IO
 
 from emdex.errors import Conflict, Corrupt, InvalidRequest, NotFound, TooLarge
 from emdex.index import collection
-from emdex.index.collection import TRASH, CollectionRecord, Snapshot, Trash, home, snapshot
+from emdex.index.collection import (
+    TRASH,
+    CollectionRecord,
+    Snapshot,
+    Trash,
+    data_path,
+    read_snapshot,
+)
 from emdex.index.integrity import check_segment
 from emdex.index.manifest import Manifest
 from emdex.index.metadata import Shard, shards_path
@@ -41,25 +48,27 @@ def _checked(store: Store, name: str) -> bytes:
     return value
 
 
-def export(store: Store, found: Snapshot) -> Iterator[bytes]:
+def export(store: Store, snapshot: Snapshot) -> Iterator[bytes]:
     """The newest version that could be read whole; indexing may go on meanwhile."""
-    record = found.record
-    yield _member("collection", record.but(jobs=[]).to_bytes())
+    record = snapshot.record
+    yield _member("collection", record.replace(jobs=[]).to_bytes())
     written: set[str] = set()
-    while missing := (manifest := found.manifest.but(rebuilt=None)).blobs() - written:
+    while missing := (manifest := snapshot.manifest.replace(rebuilt=None)).blobs() - written:
         try:
             for name in sorted(missing):
-                yield _member(name, _checked(store, home(record.id) + name))
+                yield _member(name, _checked(store, data_path(record.id) + name))
                 written.add(name)
         except MissingSegment:
-            newest = snapshot(store, record.name)
-            if newest.manifest == found.manifest or newest.record.id != record.id:
+            newest = read_snapshot(store, record.name)
+            if newest.manifest == snapshot.manifest or newest.record.id != record.id:
                 raise
-            found = newest
-    shards = [name.removeprefix(home(record.id)) for name in store.names(shards_path(record.id))]
+            snapshot = newest
+    shards = [
+        name.removeprefix(data_path(record.id)) for name in store.names(shards_path(record.id))
+    ]
     for name in shards:
-        yield _member(name, _checked(store, home(record.id) + name))
-    if snapshot(store, record.name).record.id != record.id:
+        yield _member(name, _checked(store, data_path(record.id) + name))
+    if read_snapshot(store, record.name).record.id != record.id:
         raise NotFound(f"{record.name!r} was deleted during its export")
     yield _member("contents", Contents(manifest=manifest, shards=shards).to_bytes())
     yield bytes(2 * tarfile.BLOCKSIZE)
@@ -86,7 +95,7 @@ def restore(
         raise InvalidRequest(f"this is not a whole emdex archive: {error}") from None
     finally:
         if store.read([TRASH + new_id])[0]:
-            delete_all(store, home(new_id))
+            delete_all(store, data_path(new_id))
             store.commit({}, {TRASH + new_id: None})
 
 
@@ -99,7 +108,7 @@ def _restore(
     name, value = next(members, ("", b""))
     if name != "collection":
         raise Corrupt("it does not start with a collection")
-    record = adapt(CollectionRecord.from_bytes(value, name)).but(id=new_id, jobs=[])
+    record = adapt(CollectionRecord.from_bytes(value, name)).replace(id=new_id, jobs=[])
     taken = Conflict(f"a collection called {record.name!r} exists: import under another name")
     if store.read([collection.record_name(record.name)])[0]:
         raise taken
@@ -112,12 +121,12 @@ def _restore(
             raise Corrupt(f"it holds {name!r:.100}")
         if name.startswith("metadata/"):
             Shard.from_bytes(value, name)
-        store.commit({}, {home(new_id) + name: value}, grows=True)
+        store.commit({}, {data_path(new_id) + name: value}, grows=True)
         written.add(name)
     else:
         raise Corrupt("it ends early")
     contents = Contents.from_bytes(value, name)
-    manifest = contents.manifest.but(rebuilt=None)
+    manifest = contents.manifest.replace(rebuilt=None)
     needed = manifest.blobs().union(contents.shards)
     if missing := needed - written:
         raise Corrupt(f"it lacks {min(missing)}")
@@ -129,9 +138,9 @@ def _restore(
             raise taken
         if transaction.get(TRASH + new_id, Trash) is None:
             raise Conflict("the import took more than a day")
-        collection.save(transaction, record.but(metadata_version=len(contents.shards)))
+        collection.save(transaction, record.replace(metadata_version=len(contents.shards)))
         transaction.put(collection.manifest_name(new_id), manifest)
-        transaction.delete(TRASH + new_id, *(home(new_id) + name for name in written - needed))
+        transaction.delete(TRASH + new_id, *(data_path(new_id) + name for name in written - needed))
 
     transact(store, publish)
     return record.name

@@ -45,12 +45,12 @@ def turn_name(name: str) -> str:
     return "turn/" + name.encode().hex()
 
 
-def home(collection_id: str) -> str:
+def data_path(collection_id: str) -> str:
     return f"data/{collection_id}/"
 
 
 def manifest_name(collection_id: str) -> str:
-    return home(collection_id) + "manifest"
+    return data_path(collection_id) + "manifest"
 
 
 def unknown(name: str) -> NotFound:
@@ -82,14 +82,14 @@ def save_manifest(
 ) -> None:
     """Replaced segments go in the same step; a search that misses one starts again."""
     if new != old:
-        transaction.put(manifest_name(collection_id), new.but(version=old.version + 1))
-        transaction.delete(*(home(collection_id) + name for name in old.blobs() - new.blobs()))
+        transaction.put(manifest_name(collection_id), new.replace(version=old.version + 1))
+        transaction.delete(*(data_path(collection_id) + name for name in old.blobs() - new.blobs()))
 
 
 def empty_trash(store: Store) -> None:
     for name, trash in sound_records(store, store.names(TRASH), Trash).items():
         if trash.after <= store.now():
-            delete_all(store, home(name.removeprefix(TRASH)))
+            delete_all(store, data_path(name.removeprefix(TRASH)))
             store.commit({}, {name: None})
 
 
@@ -97,7 +97,7 @@ def trash_ownerless(store: Store) -> None:
     """Find what a damaged record left when it was deleted. Another such record may own any of it,
     so nothing is done while there is one."""
     ids = list[str]()
-    while first := store.names("data/", after=home(ids[-1]) + "~" if ids else "", limit=1):
+    while first := store.names("data/", after=data_path(ids[-1]) + "~" if ids else "", limit=1):
         ids.append(first[0].split("/")[1])
     # In this order, since an import passes from the trash to a record.
     owned = {name.removeprefix(TRASH) for name in store.names(TRASH)}
@@ -113,7 +113,7 @@ class Snapshot:
     manifest: Manifest
 
 
-def snapshot(store: Store, name: str) -> Snapshot:
+def read_snapshot(store: Store, name: str) -> Snapshot:
     record = read_record(store, record_name(name), CollectionRecord)
     if record is None:
         raise unknown(name)
@@ -121,5 +121,5 @@ def snapshot(store: Store, name: str) -> Snapshot:
     if value := store.read([path])[0]:
         return Snapshot(record, parse_manifest(value, path))
     if read_record(store, record_name(name), CollectionRecord) != record:  # deleted meanwhile
-        return snapshot(store, name)
+        return read_snapshot(store, name)
     raise Corrupt(f"{path} is missing: restore the collection or build it anew")

@@ -41,7 +41,7 @@ def delete_rows(
         if entry.live_rows:
             segments.append(entry)
     live_images = sum(entry.live_images for entry in segments)
-    return generation.but(segments=segments, images=live_images, sums=sums)
+    return generation.replace(segments=segments, images=live_images, sums=sums)
 
 
 def wasteful(generation: Generation) -> list[SegmentEntry]:
@@ -86,4 +86,4 @@ def add_segments(
         for method, added in segment.sums.items():
             sums[method] = _plus(sums.get(method, []), added)
     images = generation.images + sum(segment.catalog.images for segment in new)
-    return generation.but(segments=segments, images=images, sums=sums)
+    return generation.replace(segments=segments, images=images, sums=sums)

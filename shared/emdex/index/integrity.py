@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.core.signature import WEIGHT_UNITS, SignatureTable
+from emdex.emd.signature import WEIGHT_UNITS, SignatureTable
 from emdex.errors import Corrupt
 from emdex.index.editing import SEGMENT_ROWS
 from emdex.index.lookup import path_of

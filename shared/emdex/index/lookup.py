@@ -13,8 +13,8 @@ import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from emdex.core.signature import Mask
-from emdex.index.collection import Snapshot, home, snapshot
+from emdex.emd.signature import Mask
+from emdex.index.collection import Snapshot, data_path, read_snapshot
 from emdex.index.manifest import Generation, SegmentEntry, segment_path
 from emdex.index.segment import MissingSegment, read_catalog
 from emdex.stores.base import Store
@@ -46,9 +46,9 @@ class HashIndex:
         """Which of `wanted` are present, and the places of those."""
         if not len(self):
             return np.zeros(len(wanted), np.bool_), np.empty(0, np.intp)
-        places = self._sorted.searchsorted(wanted)
-        present = self._sorted.take(places, mode="clip") == wanted
-        return present, self._order[places[present]].astype(np.intp)
+        positions = self._sorted.searchsorted(wanted)
+        present = self._sorted.take(positions, mode="clip") == wanted
+        return present, self._order[positions[present]].astype(np.intp)
 
     def meet(self, other: "HashIndex") -> tuple[Rows, Rows]:
         """The places here and in `other` of the hashes that both hold."""
@@ -69,19 +69,19 @@ def catalog_index(store: Store, path: str, by: Literal["keys", "digests"]) -> Ha
 
 
 def path_of(collection_id: str, entry: SegmentEntry) -> str:
-    return home(collection_id) + segment_path(entry.id)
+    return data_path(collection_id) + segment_path(entry.id)
 
 
 def on_newest(store: Store, name: str, read: Callable[[Snapshot], T]) -> T:
     """`read` one version of the index, and start again if compaction takes a segment away."""
-    found = snapshot(store, name)
+    snapshot = read_snapshot(store, name)
     while True:
         try:
-            return read(found)
+            return read(snapshot)
         except MissingSegment:
-            if (newest := snapshot(store, name)).manifest == found.manifest:
+            if (newest := read_snapshot(store, name)).manifest == snapshot.manifest:
                 raise
-            found = newest
+            snapshot = newest
 
 
 def locate(

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from emdex.core.signature import Mask
+from emdex.emd.signature import Mask
 from emdex.errors import Conflict
 from emdex.images.picture import DEFAULT_LONGEST_SIDE, Reading
 from emdex.methods import get_method
@@ -71,7 +71,9 @@ class SegmentEntry(Record):
         return np.logical_not(gone)
 
     def without(self, rows: list[int]) -> "SegmentEntry":
-        return self.but(deleted=f"{int(self.deleted, 16) | sum(1 << row for row in set(rows)):x}")
+        return self.replace(
+            deleted=f"{int(self.deleted, 16) | sum(1 << row for row in set(rows)):x}"
+        )
 
 
 class Generation(Record):
@@ -94,7 +96,7 @@ class Manifest(Record):
         return self.rebuilt or self.live
 
     def with_target(self, target: Generation) -> "Manifest":
-        return self.but(rebuilt=target) if self.rebuilt else self.but(live=target)
+        return self.replace(rebuilt=target) if self.rebuilt else self.replace(live=target)
 
     def blobs(self) -> set[str]:
         """The names, below the collection, of all that the segments are stored as."""

@@ -1,8 +1,10 @@
 """Metadata, kept by key in shards apart from the segments, so that it outlives them."""
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from cachetools import LRUCache
@@ -11,7 +13,6 @@ from xxhash import xxh3_64_intdigest
 from emdex.errors import InvalidRequest
 from emdex.index import collection
 from emdex.index.collection import CollectionRecord
-from emdex.index.key_pattern import key_pattern
 from emdex.limits import MAX_FIELDS
 from emdex.schema.collections import Fields, Value
 from emdex.stores.base import Store
@@ -33,7 +34,7 @@ _remembering = threading.Lock()
 
 
 def shards_path(collection_id: str) -> str:
-    return collection.home(collection_id) + "metadata/"
+    return collection.data_path(collection_id) + "metadata/"
 
 
 def _shard_name(collection_id: str, key: str) -> str:
@@ -65,7 +66,7 @@ def write_metadata(
                 entries[key] = fields
         transaction.put(shard_name, Shard(entries=entries))
     version = record.metadata_version + 1
-    collection.save(transaction, record.but(metadata_version=version, fields=sorted(known)))
+    collection.save(transaction, record.replace(metadata_version=version, fields=sorted(known)))
 
 
 def move_metadata(transaction: Transaction, name: str, renamed: Mapping[str, str]) -> None:
@@ -119,3 +120,41 @@ def field_values(store: Store, collection_id: str, field: str) -> Iterator[tuple
 def fields_in_use(record: CollectionRecord) -> list[str]:
     pattern = record.settings.key_pattern
     return sorted({*record.fields, *(key_pattern(pattern).fields if pattern else [])})
+
+
+_WILDCARD = re.compile(r"(\{[^{}]*\}|\*)")
+
+
+class KeyPattern:
+    """A field or a `*` stands for text within one folder or file name, up to the first place
+    where the pattern's next text follows. The pattern matches the end of a key, from the start
+    of any folder. Nothing is tried twice, so no pattern can make matching slow."""
+
+    def __init__(self, pattern: str) -> None:
+        lead, *rest = _WILDCARD.split(pattern)
+        wildcards, texts = rest[::2], rest[1::2]
+        self.fields = [wildcard[1:-1].strip() for wildcard in wildcards if wildcard != "*"]
+        if (
+            not self.fields
+            or not all(self.fields)
+            or len(set(self.fields)) < len(self.fields)
+            or not all(texts[:-1])
+            or re.search("[{}]", lead + "".join(texts))
+        ):
+            raise InvalidRequest(
+                f"key_pattern {pattern!r} needs distinct fields in braces with text between them, "
+                "as in '{sku}/{view}.*'"
+            )
+        steps = [
+            ("[^/]*?" if wildcard == "*" else "([^/]+?)") + re.escape(text)
+            for wildcard, text in zip(wildcards, texts, strict=True)
+        ]
+        body = "".join(f"(?>{step})" for step in steps[:-1]) + steps[-1]
+        self._regex = re.compile(rf"(?:^|/){re.escape(lead)}{body}\Z", re.IGNORECASE)
+
+    def match(self, key: str) -> dict[str, str]:
+        found = self._regex.search(key)
+        return dict(zip(self.fields, found.groups(), strict=True)) if found else {}
+
+
+key_pattern = lru_cache(maxsize=64)(KeyPattern)

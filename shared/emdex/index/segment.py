@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.core.signature import Mask, SignatureTable
+from emdex.emd.signature import Mask, SignatureTable
 from emdex.errors import Corrupt
 from emdex.index.manifest import Recipe
 from emdex.methods.base import Description
@@ -35,13 +35,13 @@ class Catalog(Record):
     def images(self) -> int:
         return len(self.keys) - len(self.reasons)
 
-    def rejects(self) -> list["Outcome"]:
+    def rejects(self) -> list["FileOutcome"]:
         rows = zip(self.keys[self.images :], self.tokens[self.images :], self.reasons, strict=True)
-        return [Outcome(key, token, reason=reason) for key, token, reason in rows]
+        return [FileOutcome(key, token, reason=reason) for key, token, reason in rows]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileOutcome:
     """What came of one file: a description by each method, or else perhaps a reason.
 
     A passing trouble has no token, since mending it changes none.
@@ -79,7 +79,7 @@ class Segment:
     sums: Mapping[str, Sums]
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome], recipe: Recipe) -> "Segment":
+    def of(cls, outcomes: Sequence[FileOutcome], recipe: Recipe) -> "Segment":
         rows = sorted(outcomes, key=lambda outcome: (outcome.descriptions is None, outcome.key))
         described = [row.descriptions for row in rows if row.descriptions]
         tables, sums = {}, {}
@@ -107,10 +107,10 @@ class Segment:
             {name: sums for name, (_, sums) in stored.items()},
         )
 
-    def with_rejects(self, rejects: Sequence[Outcome]) -> "Segment":
+    def with_rejects(self, rejects: Sequence[FileOutcome]) -> "Segment":
         """The same images, followed by these files that gave no signature."""
         catalog, images = self.catalog, self.catalog.images
-        catalog = catalog.but(
+        catalog = catalog.replace(
             keys=catalog.keys[:images] + [reject.key for reject in rejects],
             tokens=catalog.tokens[:images] + [reject.token for reject in rejects],
             reasons=[reject.reason for reject in rejects],
@@ -156,12 +156,12 @@ def merge(pieces: Sequence[tuple[Segment, Mask]], size: int) -> list[Segment]:
 
     merged = []
     for start in range(0, len(rows), size):
-        rejected, keys, tokens, places, reasons = zip(*rows[start : start + size], strict=True)
-        taken = np.array(places[: rejected.count(False)], np.intp)
+        rejected, keys, tokens, positions, reasons = zip(*rows[start : start + size], strict=True)
+        taken = np.array(positions[: rejected.count(False)], np.intp)
         catalog = Catalog(
             keys=list(keys),
             tokens=list(tokens),
-            digests=[digests[place] for place in taken],
+            digests=[digests[position] for position in taken],
             reasons=list(reasons[len(taken) :]),
         )
         merged.append(

@@ -12,7 +12,7 @@ from emdex.stores.format import Record
 from emdex.stores.transaction import Transaction
 
 
-class Held(Record):
+class Usage(Record):
     size: int = 0
 
 
@@ -26,13 +26,13 @@ def _share_name(job: JobRecord) -> str:
 
 
 def _size(transaction: Transaction, name: str) -> int:
-    return (transaction.get(name, Held) or Held()).size
+    return (transaction.get(name, Usage) or Usage()).size
 
 
 def _add(transaction: Transaction, owner: str | None, share: str, size: int) -> None:
     for name in (share, _total_name(owner)):
         if held := _size(transaction, name) + size:
-            transaction.put(name, Held(size=held))
+            transaction.put(name, Usage(size=held))
         else:
             transaction.delete(name)
 
@@ -82,4 +82,4 @@ def free(transaction: Transaction, job: JobRecord, reason: str) -> None:
     if job.freed is None:
         release(transaction, job)
         transaction.delete(*transaction.store.names(items_path(job.id)))
-        save_job(transaction, job.but(freed=reason))
+        save_job(transaction, job.replace(freed=reason))

@@ -18,10 +18,10 @@ from emdex.errors import (
 from emdex.index.collection import Snapshot
 from emdex.index.lookup import StoredFile, on_newest, stored_files
 from emdex.index.manifest import Recipe
-from emdex.index.recall import content_digest, digest_test, stored_descriptions
-from emdex.index.segment import Outcome, Segment
+from emdex.index.reuse import content_digest, digest_test, stored_descriptions
+from emdex.index.segment import FileOutcome, Segment
 from emdex.jobs.lease import MAX_DEATHS, Claim, Lease
-from emdex.jobs.record import JobRecord, Tally, read_job, work_path
+from emdex.jobs.record import Counts, JobRecord, read_job, work_path
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.stores.format import Record
@@ -32,14 +32,14 @@ _STRIKES = 2  # deaths on one file before it counts as their cause
 _KILLER = "reading it crashed or hung the worker each time"
 
 
-class Wanted(NamedTuple):
+class BatchFile(NamedTuple):
     key: str
     token: str
     known: bool  # the live index has an image of this key
 
 
 class Batch(Record):
-    files: list[Wanted]
+    files: list[BatchFile]
     source: str
     recipe: Recipe
 
@@ -70,30 +70,30 @@ def run_batch(lease: Lease, number: str, settings: Settings) -> None:
     store, name = lease.store, read_job(lease.store, lease.job_id).collection
     known = {file.key for file in batch.files if file.known}
 
-    def stored(found: Snapshot) -> dict[str, StoredFile]:
-        return stored_files(store, found.record.id, found.manifest.target, known)
+    def stored(snapshot: Snapshot) -> dict[str, StoredFile]:
+        return stored_files(store, snapshot.record.id, snapshot.manifest.target, known)
 
-    outcomes = _Describer(lease, batch, settings).outcomes(name)
-    tally = _tally(batch.files, outcomes, on_newest(store, name, stored) if known else {})
+    outcomes = _BatchRunner(lease, batch, settings).outcomes(name)
+    counts = _counts(batch.files, outcomes, on_newest(store, name, stored) if known else {})
     segment = Segment.of(outcomes, batch.recipe)
 
     def finish(transaction: Transaction, job: JobRecord) -> None:
         segment.write(transaction, paths.output)
-        transaction.put(paths.finished, tally)
+        transaction.put(paths.finished, counts)
         transaction.delete(paths.running, paths.files)
 
     lease.transact(finish, grows=True)
 
 
-def _tally(
-    files: Sequence[Wanted], outcomes: Sequence[Outcome], stored: Mapping[str, StoredFile]
-) -> Tally:
+def _counts(
+    files: Sequence[BatchFile], outcomes: Sequence[FileOutcome], stored: Mapping[str, StoredFile]
+) -> Counts:
     known = {file.key for file in files if file.known}
     images = [outcome for outcome in outcomes if outcome.descriptions]
     added = sum(image.key not in known for image in images)
     unchanged = sum(stored[i.key].digest == i.digest for i in images if i.key in stored)
     failed = sum(outcome.reason is not None for outcome in outcomes)
-    return Tally(
+    return Counts(
         done=len(files),
         added=added,
         updated=len(images) - added - unchanged,
@@ -103,7 +103,7 @@ def _tally(
     )
 
 
-class _Describer:
+class _BatchRunner:
     def __init__(self, lease: Lease, batch: Batch, settings: Settings) -> None:
         self._lease, self._batch = lease, batch
         self._source = open_source(batch.source, settings)
@@ -112,7 +112,7 @@ class _Describer:
         self._wary = lease.claim.deaths > 0
         self._strikes = Counter(lease.claim.suspects.values())
 
-    def outcomes(self, collection: str) -> list[Outcome]:
+    def outcomes(self, collection: str) -> list[FileOutcome]:
         for method in self._methods:
             method.load()
         store, files = self._lease.store, self._batch.files
@@ -127,28 +127,28 @@ class _Describer:
                 outcomes[at] = self._outcome(files[at], lambda digest: False)
         return list(filter(None, outcomes))
 
-    def _outcome(self, file: Wanted, indexed: Callable[[str], bool]) -> Outcome | None:
+    def _outcome(self, file: BatchFile, indexed: Callable[[str], bool]) -> FileOutcome | None:
         """A file whose digest is `indexed` is not described."""
         from emdex.images.decoding import decode
 
         try:
             data = self._read(file.key)
             if indexed(digest := content_digest(data)):
-                return Outcome(file.key, file.token, digest=digest)
+                return FileOutcome(file.key, file.token, digest=digest)
             picture = decode(data, self._batch.recipe.reading)
             del data  # a scan's bytes can outweigh all that describing takes
             made = {method.name: method.description(picture) for method in self._methods}
         except NotFound:  # gone since the listing; the next run will see whether for good
             return None
         except NotAPicture:
-            return Outcome(file.key, file.token)
+            return FileOutcome(file.key, file.token)
         except Withheld as error:
-            return Outcome(file.key, "", reason=str(error))
+            return FileOutcome(file.key, "", reason=str(error))
         except MemoryError:
-            return Outcome(file.key, "", reason="there is not enough memory to describe it")
+            return FileOutcome(file.key, "", reason="there is not enough memory to describe it")
         except BadImage as error:
-            return Outcome(file.key, file.token, reason=str(error))
-        return Outcome(file.key, file.token, made, digest)
+            return FileOutcome(file.key, file.token, reason=str(error))
+        return FileOutcome(file.key, file.token, made, digest)
 
     def _read(self, key: str) -> bytes:
         if self._strikes[key] >= _STRIKES:
@@ -156,12 +156,12 @@ class _Describer:
         if self._wary:
             self._suspect(key)
         self._lease.deadline = time.monotonic() + STUCK_SECONDS
-        return self._lease.patiently(lambda: self._source.read(key), (Unavailable, BadSource))
+        return self._lease.with_retries(lambda: self._source.read(key), (Unavailable, BadSource))
 
     def _suspect(self, key: str) -> None:
         def note(transaction: Transaction, job: JobRecord) -> None:
             if claim := transaction.get(self._lease.name, Claim):
                 suspects = {**claim.suspects, self._lease.holder: key}
-                transaction.put(self._lease.name, claim.but(suspects=suspects))
+                transaction.put(self._lease.name, claim.replace(suspects=suspects))
 
         self._lease.transact(note)

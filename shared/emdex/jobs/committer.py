@@ -14,7 +14,7 @@ from emdex.jobs.batch import BatchPaths
 from emdex.jobs.lease import MAX_DEATHS, Claim, Lease, LeaseLost
 from emdex.jobs.moves import Arrivals, arrivals_path
 from emdex.jobs.planner import plan
-from emdex.jobs.record import ACTIVE, COUNTS, JobRecord, Tally, read_items, read_job, save_job
+from emdex.jobs.record import ACTIVE, COUNTS, Counts, JobRecord, read_items, read_job, save_job
 from emdex.jobs.removal import Removal, gone_digests, note_spoiled
 from emdex.settings import Settings
 from emdex.stores.transaction import Transaction
@@ -45,7 +45,7 @@ def step(lease: Lease, settings: Settings) -> None:
         lease.renew(len(removal.renamed) / _MOVES_A_SECOND)
     job = lease.transact(partial(_conclude, removal))
     if job.over:
-        lifecycle.tidy(lease.store, job.id)
+        lifecycle.clean_up(lease.store, job.id)
         counts = {name: getattr(job, name) for name in COUNTS}
         log.info(
             "job %s", job.state, extra={"job_id": job.id, "collection": job.collection, **counts}
@@ -78,7 +78,7 @@ def _publish(transaction: Transaction, job: JobRecord) -> JobRecord:
             break
         keys.update(segment.catalog.keys)
         segments.append(segment)
-        job = job.plus(transaction.get(name, Tally) or Tally()).but(batches=job.batches - 1)
+        job = job.plus(transaction.get(name, Counts) or Counts()).replace(batches=job.batches - 1)
         transaction.delete(name, *segment_blobs(output, target.recipe))
 
     # An image whose file now fails stays: until the job's last step, or past a passing trouble.
@@ -99,7 +99,7 @@ def _publish(transaction: Transaction, job: JobRecord) -> JobRecord:
     if job.batches:
         _let_go(transaction, job)
     failures = [{"key": reject.key, "reason": reject.reason} for reject in rejects if reject.reason]
-    return save_job(transaction, job.but(published=store.now()), failures)
+    return save_job(transaction, job.replace(published=store.now()), failures)
 
 
 def _note_arrivals(
@@ -117,7 +117,7 @@ def _note_arrivals(
 def _conclude(removal: Removal, transaction: Transaction, job: JobRecord) -> JobRecord:
     """Commit the removals, and end the job unless compaction has more to do."""
     live = removal.commit(transaction, job)
-    job = save_job(transaction, job.plus(removal.tally).but(published=transaction.store.now()))
+    job = save_job(transaction, job.plus(removal.counts).replace(published=transaction.store.now()))
     _let_go(transaction, job)
     if wasteful(live):
         return job

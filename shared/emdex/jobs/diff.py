@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from emdex.core.signature import Mask
+from emdex.emd.signature import Mask
 from emdex.index.lookup import HashIndex, hashes, locate, path_of
 from emdex.index.manifest import Generation
 from emdex.index.segment import read_catalog
@@ -14,7 +14,7 @@ from emdex.stores.base import Store
 Listed = tuple[str, str]  # key and token
 
 
-class Stored:
+class IndexDiff:
     """The live rows of a generation, or those of some keys, to be ticked off as they are listed."""
 
     def __init__(
@@ -35,10 +35,10 @@ class Stored:
         by_key, by_file = np.empty(size, np.int64), np.empty(size, np.int64)
         for (entry, rows), start in zip(chosen, self._starts.tolist(), strict=False):
             catalog = read_catalog(store, path_of(collection_id, entry))
-            places = slice(start, start + len(rows))
-            self._rows[places], self._is_image[places] = rows, rows < entry.images
-            by_key[places] = hashes(catalog.keys)[rows]
-            by_file[places] = hashes(list(zip(catalog.keys, catalog.tokens, strict=True)))[rows]
+            positions = slice(start, start + len(rows))
+            self._rows[positions], self._is_image[positions] = rows, rows < entry.images
+            by_key[positions] = hashes(catalog.keys)[rows]
+            by_file[positions] = hashes(list(zip(catalog.keys, catalog.tokens, strict=True)))[rows]
             for at in np.flatnonzero(rows >= entry.images).tolist():
                 if reason := catalog.reasons[rows[at] - entry.images]:
                     self._failures[start + at] = {"key": catalog.keys[rows[at]], "reason": reason}
@@ -48,22 +48,22 @@ class Stored:
 
     def images_among(self, keys: Sequence[str], *, tick: bool = True) -> Mask:
         """Which of these keys are images here."""
-        present, places = self._by_key.find(hashes(keys))
-        self._listed[places] |= tick
-        present[present.copy()] = self._is_image[places]
+        present, positions = self._by_key.find(hashes(keys))
+        self._listed[positions] |= tick
+        present[present.copy()] = self._is_image[positions]
         return present
 
     def changed(self, files: Sequence[Listed]) -> list[Listed]:
         """Tick off these files, and give those that are new or have another token."""
-        same, places = self._by_file.find(hashes(files))
-        self._same[places] = self._listed[places] = True
+        same, positions = self._by_file.find(hashes(files))
+        self._same[positions] = self._listed[positions] = True
         others = list(compress(files, (~same).tolist()))
         self.images_among([key for key, _ in others])
         return others
 
     def unchanged(self) -> tuple[int, int, list[dict[str, str]]]:
         """The number of unchanged images, of files that are no pictures, and the failures."""
-        failures = [failure for place, failure in self._failures.items() if self._same[place]]
+        failures = [failure for position, failure in self._failures.items() if self._same[position]]
         images = int((self._same & self._is_image).sum())
         return images, int(self._same.sum()) - images - len(failures), failures
 

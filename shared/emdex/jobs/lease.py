@@ -41,18 +41,18 @@ class Claim(Record):
 
     def taken(self, holder: str, now: float) -> Self:
         deaths = self.deaths + (self.holder is not None)
-        return self.but(holder=holder, expires=now + LEASE_SECONDS, deaths=deaths)
+        return self.replace(holder=holder, expires=now + LEASE_SECONDS, deaths=deaths)
 
     def until(self, moment: float) -> Self:
-        return self.but(expires=max(self.expires, moment))
+        return self.replace(expires=max(self.expires, moment))
 
     def expired(self, holder: str) -> Self:
-        return self.but(expires=0) if self.holder == holder else self
+        return self.replace(expires=0) if self.holder == holder else self
 
     def released(self, holder: str) -> Self:
         suspects = {who: key for who, key in self.suspects.items() if who != holder}
-        claim = self.but(suspects=suspects)
-        return claim.but(holder=None, expires=0) if self.holder == holder else claim
+        claim = self.replace(suspects=suspects)
+        return claim.replace(holder=None, expires=0) if self.holder == holder else claim
 
 
 def change_claim(store: Store, name: str, change: Callable[[Claim], Claim]) -> bool:
@@ -128,10 +128,10 @@ class Lease:
     def notify(self, notice: str | None) -> None:
         """Tell whoever follows the job what it is waiting for."""
         self.transact(
-            lambda transaction, job: transaction.put(JOBS + job.id, job.but(notice=notice))
+            lambda transaction, job: transaction.put(JOBS + job.id, job.replace(notice=notice))
         )
 
-    def patiently(self, call: Callable[[], T], outages: tuple[type[EmdexError], ...]) -> T:
+    def with_retries(self, call: Callable[[], T], outages: tuple[type[EmdexError], ...]) -> T:
         """Repeat `call` through an outage, whose time counts from the first failure."""
         waited = False
 

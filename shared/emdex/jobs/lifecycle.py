@@ -48,22 +48,22 @@ def submit_index(
             joined = None if job.keys is None or keys is None else sorted({*job.keys, *keys})
             # Named keys are read even if they failed before, which a full run does not do.
             if (job.keys is None) == (keys is None) and len(joined or ()) <= MAX_KEYS:
-                return save_job(transaction, job.but(keys=joined))
+                return save_job(transaction, job.replace(keys=joined))
     if len(record.jobs) >= MAX_WAITING_JOBS:
         raise Busy(f"{MAX_WAITING_JOBS} index jobs are already waiting in {name!r}")
-    job = new_job(transaction.store, record, "index").but(
+    job = new_job(transaction.store, record, "index").replace(
         keys=None if keys is None else sorted(set(keys)), allow_removal=allow_removal
     )
     if not record.jobs:
         transaction.put(ACTIVE + job.id, Claim())
-    collection.save(transaction, record.but(jobs=[*record.jobs, job.id]))
+    collection.save(transaction, record.replace(jobs=[*record.jobs, job.id]))
     return save_job(transaction, job)
 
 
 def end(
     transaction: Transaction, job: JobRecord, state: JobState, error: str | None = None
 ) -> JobRecord:
-    """End the job and give the next its turn. `tidy` then deletes its work."""
+    """End the job and give the next its turn. `clean_up` then deletes its work."""
     now = transaction.store.now()
     record = None
     with suppress(Corrupt):  # its jobs must still be able to fail
@@ -73,8 +73,8 @@ def end(
         if waiting and record.jobs[0] == job.id:
             transaction.put(ACTIVE + waiting[0], Claim())
         indexed = now if state == "succeeded" else record.last_indexed
-        collection.save(transaction, record.but(jobs=waiting, last_indexed=indexed))
-    ended = job.but(state=state, error=error, ended=now, notice=None, keys=None)
+        collection.save(transaction, record.replace(jobs=waiting, last_indexed=indexed))
+    ended = job.replace(state=state, error=error, ended=now, notice=None, keys=None)
     return save_job(transaction, ended)
 
 
@@ -87,7 +87,7 @@ def stop(store: Store, job_id: str, state: JobState, error: str | None = None) -
             end(transaction, job, state, error)
 
     transact(store, change)
-    tidy(store, job_id)
+    clean_up(store, job_id)
 
 
 def fail(store: Store, job_id: str, reason: str) -> None:
@@ -100,7 +100,7 @@ def fail(store: Store, job_id: str, reason: str) -> None:
 
 def as_known(job: JobRecord) -> JobRecord:
     reason = _unrecorded.get(job.id)
-    return job.but(state="failed", error=reason) if reason and not job.over else job
+    return job.replace(state="failed", error=reason) if reason and not job.over else job
 
 
 def cancel_by_name(store: Store, name: str) -> None:
@@ -110,7 +110,7 @@ def cancel_by_name(store: Store, name: str) -> None:
             stop(store, job.id, "cancelled")
 
 
-def tidy(store: Store, job_id: str) -> None:
+def clean_up(store: Store, job_id: str) -> None:
     """For an ended job. Its claim goes last, so that `sweep` finds what a crash here leaves."""
     delete_all(store, work_path(job_id))
     store.commit({}, {ACTIVE + job_id: None})
@@ -140,7 +140,7 @@ def sweep(store: Store) -> None:
     names = [JOBS + name.removeprefix(ACTIVE) for name in store.names(ACTIVE)]
     for job in sound_records(store, names, JobRecord).values():
         if job.over:
-            tidy(store, job.id)
+            clean_up(store, job.id)
         elif reason := _unrecorded.get(job.id):
             fail(store, job.id, reason)
     cutoff = store.now() - JOB_RETENTION_DAYS * 86_400

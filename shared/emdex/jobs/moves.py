@@ -7,7 +7,7 @@ then it is noted as an arrival, with the collection, so that the move outlives a
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from emdex.index.collection import home
+from emdex.index.collection import data_path
 from emdex.stores.base import Store
 from emdex.stores.format import Record
 from emdex.stores.transaction import read_records
@@ -18,7 +18,7 @@ class Arrivals(Record):
 
 
 def arrivals_path(collection_id: str) -> str:
-    return home(collection_id) + "arrivals/"
+    return data_path(collection_id) + "arrivals/"
 
 
 def read_arrivals(store: Store, collection_id: str) -> dict[str, Arrivals]:

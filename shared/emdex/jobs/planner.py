@@ -11,12 +11,12 @@ import numpy as np
 from emdex.errors import BadSource, Unavailable
 from emdex.index import collection
 from emdex.index.manifest import Generation, Manifest, Recipe
-from emdex.jobs.batch import Batch, BatchPaths, Wanted
-from emdex.jobs.diff import Stored
+from emdex.jobs.batch import Batch, BatchFile, BatchPaths
+from emdex.jobs.diff import IndexDiff
 from emdex.jobs.lease import Claim, Lease
 from emdex.jobs.moves import read_arrivals
-from emdex.jobs.record import JobRecord, Tally, save_job, work_path
-from emdex.jobs.removal import REMEDY, Scope, note_plan
+from emdex.jobs.record import Counts, JobRecord, save_job, work_path
+from emdex.jobs.removal import REMEDY, RemovalRule, note_plan
 from emdex.schema.collections import CollectionSettings
 from emdex.settings import Settings
 from emdex.sources import open_source
@@ -42,39 +42,39 @@ def key_filter(options: CollectionSettings) -> Callable[[str], bool] | None:
 def _aimed_at(recipe: Recipe, manifest: Manifest) -> Manifest:
     """The manifest with a target made by `recipe`. A rebuild that was stopped goes on."""
     if manifest.live.recipe == recipe:
-        return manifest.but(rebuilt=None)
+        return manifest.replace(rebuilt=None)
     if manifest.target.recipe == recipe:
         return manifest
-    return manifest.but(rebuilt=Generation(recipe=recipe))
+    return manifest.replace(rebuilt=Generation(recipe=recipe))
 
 
 def plan(lease: Lease, settings: Settings) -> None:
     def begin(transaction: Transaction, job: JobRecord) -> JobRecord:
         started = job.started or lease.store.now()
-        return save_job(transaction, job.but(state="running", started=started))
+        return save_job(transaction, job.replace(state="running", started=started))
 
     job = lease.transact(begin)
-    lease.patiently(lambda: _Plan(lease, job, settings).make(), (Unavailable,))
+    lease.with_retries(lambda: _Plan(lease, job, settings).make(), (Unavailable,))
 
 
 class _Plan:
     def __init__(self, lease: Lease, job: JobRecord, settings: Settings) -> None:
         self._lease, self._job = lease, job
-        found = collection.snapshot(lease.store, job.collection)
-        self._options, self._before = found.record.settings, found.manifest
-        self._manifest = _aimed_at(Recipe.of(self._options), found.manifest)
+        snapshot = collection.read_snapshot(lease.store, job.collection)
+        self._options, self._before = snapshot.record.settings, snapshot.manifest
+        self._manifest = _aimed_at(Recipe.of(self._options), snapshot.manifest)
         self._source = open_source(self._options.source, settings)
         self._wants = key_filter(self._options)
         self._keys = None if self._manifest.rebuilt else job.keys  # a rebuild covers every file
-        self._live = self._target = self._stored(self._manifest.live)
+        self._live = self._target = self._diff(self._manifest.live)
         if self._manifest.rebuilt:
-            self._target = self._stored(self._manifest.rebuilt)
+            self._target = self._diff(self._manifest.rebuilt)
         self._files = self._included = self._skipped = self._wanted = self._batches = 0
         self._absent: list[str] = []
         self._excluded: list[str] = []
 
-    def _stored(self, generation: Generation) -> Stored:
-        return Stored(self._lease.store, self._job.collection_id, generation, self._keys)
+    def _diff(self, generation: Generation) -> IndexDiff:
+        return IndexDiff(self._lease.store, self._job.collection_id, generation, self._keys)
 
     def make(self) -> None:
         while stale := self._lease.store.names(work_path(self._job.id), limit=500):
@@ -85,16 +85,16 @@ class _Plan:
         gone = dict(self._live.unlisted())
         if self._target is not self._live:
             gone = dict.fromkeys(key for key, _ in self._target.unlisted()) | gone
-        scope = Scope(
+        rule = RemovalRule(
             source=self._options.source,
             images=self._before.live.images,
             named=self._job.keys,
             allow_removal=self._job.allow_removal,
         )
-        self._check(scope, [key for key, digest in gone.items() if digest])
+        self._check(rule, [key for key, digest in gone.items() if digest])
         for key in self._excluded:
             gone.pop(key, None)
-        note_plan(self._lease, scope, gone, self._excluded)
+        note_plan(self._lease, rule, gone, self._excluded)
         self._lease.transact(self._commit)
 
     def _named(self, keys: Sequence[str]) -> Iterable[tuple[str, str | None]]:
@@ -120,10 +120,10 @@ class _Plan:
         changed = dict(self._target.changed(files))
         known = self._live.images_among(list(changed)).tolist()
         self._enqueue(
-            [Wanted(*file, old) for file, old in zip(changed.items(), known, strict=True)]
+            [BatchFile(*file, old) for file, old in zip(changed.items(), known, strict=True)]
         )
 
-    def _enqueue(self, files: Sequence[Wanted]) -> None:
+    def _enqueue(self, files: Sequence[BatchFile]) -> None:
         batches: dict[str, Batch] = {}
         start = 0
         while start < len(files):
@@ -148,22 +148,22 @@ class _Plan:
         self._wanted += len(files)
         self._batches += len(batches)
 
-    def _check(self, scope: Scope, lost: list[str]) -> None:
+    def _check(self, rule: RemovalRule, lost: list[str]) -> None:
         if self._keys is None:
             empty = not self._files
         else:
             empty = bool(lost) and not any(token for _, token in self._source.list())
-        if empty and not scope.allow_removal:
-            remedy = f"; {REMEDY}" if scope.images else ""
-            raise BadSource(f"{scope.source} holds no files{remedy}")
-        if refusal := scope.refusal(lost, self._excluded):
+        if empty and not rule.allow_removal:
+            remedy = f"; {REMEDY}" if rule.images else ""
+            raise BadSource(f"{rule.source} holds no files{remedy}")
+        if refusal := rule.refusal(lost, self._excluded):
             # Each new key may turn out to be a moved file. Until that is known, all that the job
             # does is kept beside the live index, as in a rebuild.
             earlier = read_arrivals(self._lease.store, self._job.collection_id).values()
             new = self._included - self._live.listed_images() + sum(len(a.keys) for a in earlier)
-            if scope.refusal(lost, self._excluded, spared=new):
+            if rule.refusal(lost, self._excluded, spared=new):
                 raise BadSource(refusal)
-            self._manifest = self._manifest.but(rebuilt=self._manifest.target)
+            self._manifest = self._manifest.replace(rebuilt=self._manifest.target)
 
     def _commit(self, transaction: Transaction, job: JobRecord) -> None:
         collection.save_manifest(transaction, job.collection_id, self._before, self._manifest)
@@ -174,11 +174,11 @@ class _Plan:
             for key, known in zip(self._absent, indexed, strict=True)
             if not known
         ]
-        tally = Tally(
+        counts = Counts(
             unchanged=unchanged, skipped=self._skipped + no_pictures, failed=len(failures)
         )
         now = transaction.store.now()
-        job = job.but(
+        job = job.replace(
             planned=now, published=now, total=self._wanted, batches=self._batches, keys=None
         )
-        save_job(transaction, job.plus(tally), failures)
+        save_job(transaction, job.plus(counts), failures)

@@ -18,7 +18,7 @@ COUNTS = ("done", *schema.COUNTS)
 _PAGE = 500
 
 
-class Tally(Record):
+class Counts(Record):
     done: int = 0
     added: int = 0
     updated: int = 0
@@ -29,7 +29,7 @@ class Tally(Record):
     failed: int = 0
 
 
-class JobRecord(Tally):
+class JobRecord(Counts):
     id: str
     kind: JobKind
     collection: str
@@ -55,8 +55,10 @@ class JobRecord(Tally):
     def over(self) -> bool:
         return self.state in ENDED
 
-    def plus(self, tally: Tally) -> "JobRecord":
-        return self.but(**{name: getattr(self, name) + getattr(tally, name) for name in COUNTS})
+    def plus(self, counts: Counts) -> "JobRecord":
+        return self.replace(
+            **{name: getattr(self, name) + getattr(counts, name) for name in COUNTS}
+        )
 
 
 class Items(Record):
@@ -113,7 +115,7 @@ def save_job(
     """Save the job with more failures or results, in pages named by where they end."""
     for start in range(0, len(items), _PAGE):
         some = list(items[start : start + _PAGE])
-        job = job.but(items=job.items + len(some))
+        job = job.replace(items=job.items + len(some))
         transaction.put(f"{items_path(job.id)}{job.items:012}", Items(items=some))
     transaction.put(JOBS + job.id, job)
     return job

@@ -17,11 +17,11 @@ from emdex.index.editing import add_segments, delete_rows
 from emdex.index.lookup import path_of, stored_files
 from emdex.index.manifest import Generation, Manifest
 from emdex.index.metadata import move_metadata
-from emdex.index.segment import Outcome, Segment, read_catalog
+from emdex.index.segment import FileOutcome, Segment, read_catalog
 from emdex.jobs import moves
-from emdex.jobs.diff import Stored
+from emdex.jobs.diff import IndexDiff
 from emdex.jobs.lease import Lease
-from emdex.jobs.record import JobRecord, Tally, work_path
+from emdex.jobs.record import Counts, JobRecord, work_path
 from emdex.stores.base import Store
 from emdex.stores.format import Record
 from emdex.stores.transaction import Transaction, read_record, read_records
@@ -30,7 +30,7 @@ REMEDY = "nothing was removed; if that is as intended, index with allow_removal 
 _PAGE = 20_000
 
 
-class Scope(Record):
+class RemovalRule(Record):
     """What a job began with, and what it may remove."""
 
     source: str
@@ -67,8 +67,8 @@ class Departures(Record):
     spoiled: list[tuple[str, str, str | None]] = []  # images that now fail: key, token, reason
 
 
-def _scope_name(job_id: str) -> str:
-    return work_path(job_id) + "scope"
+def _rule_name(job_id: str) -> str:
+    return work_path(job_id) + "rule"
 
 
 def _departures_path(job_id: str) -> str:
@@ -76,19 +76,19 @@ def _departures_path(job_id: str) -> str:
 
 
 def note_plan(
-    lease: Lease, scope: Scope, gone: Mapping[str, str | None], excluded: Sequence[str]
+    lease: Lease, rule: RemovalRule, gone: Mapping[str, str | None], excluded: Sequence[str]
 ) -> None:
     def put(name: str, record: Record) -> None:
         lease.transact(lambda transaction, job: transaction.put(name, record))
 
-    put(_scope_name(lease.job_id), scope)
+    put(_rule_name(lease.job_id), rule)
     items = iter(gone.items())
     for start in range(0, max(len(gone), len(excluded)), _PAGE):
         page = Departures(gone=dict(islice(items, _PAGE)), excluded=excluded[start : start + _PAGE])
         put(f"{_departures_path(lease.job_id)}listing-{start}", page)
 
 
-def note_spoiled(transaction: Transaction, job: JobRecord, rejects: Sequence[Outcome]) -> None:
+def note_spoiled(transaction: Transaction, job: JobRecord, rejects: Sequence[FileOutcome]) -> None:
     if spoiled := [(reject.key, reject.token, reject.reason) for reject in rejects]:
         name = f"{_departures_path(job.id)}batches-{job.batches}"
         transaction.put(name, Departures(spoiled=spoiled))
@@ -111,7 +111,7 @@ def gone_digests(store: Store, job_id: str) -> set[str]:
 
 def _only_in(store: Store, collection_id: str, one: Generation, other: Generation) -> list[str]:
     """The keys of one generation that have no image in the other."""
-    stored = Stored(store, collection_id, one, None)
+    stored = IndexDiff(store, collection_id, one, None)
     for entry in other.segments:
         keys = read_catalog(store, path_of(collection_id, entry)).keys
         stored.images_among(list(compress(keys, entry.live()[: entry.images].tolist())))
@@ -124,23 +124,27 @@ class Removal:
 
     before: Manifest
     target: Generation
-    spoiled: list[Outcome]
+    spoiled: list[FileOutcome]
     renamed: dict[str, str]
     waiting: list[str]  # arrivals that a later job may match
-    tally: Tally
+    counts: Counts
     named: bool
 
     @classmethod
     def of(cls, store: Store, job: JobRecord) -> "Removal":
         """Raises BadSource if the rule forbids it."""
-        found, owner = collection.snapshot(store, job.collection), job.collection_id
-        before, departures = found.manifest, _departures(store, job.id)
-        scope = read_record(store, _scope_name(job.id), Scope) or Scope(  # planned by 0.1.0
-            source=found.record.settings.source,
+        snapshot, owner = collection.read_snapshot(store, job.collection), job.collection_id
+        before, departures = snapshot.manifest, _departures(store, job.id)
+        rule = read_record(
+            store, _rule_name(job.id), RemovalRule
+        ) or RemovalRule(  # planned by 0.1.0
+            source=snapshot.record.settings.source,
             images=before.live.images,
             allow_removal=job.allow_removal,
         )
-        spoiled = {key: Outcome(key, token, reason=why) for key, token, why in departures.spoiled}
+        spoiled = {
+            key: FileOutcome(key, token, reason=why) for key, token, why in departures.spoiled
+        }
         leaving: Collection[str] = {*departures.gone, *departures.excluded, *spoiled}
         rows = stored_files(store, owner, before.target, leaving).values()
         target = delete_rows(store, owner, before.target, rows)
@@ -158,19 +162,19 @@ class Removal:
         pairs, renamed = moves.match(gone, _digests(store, owner, target, arrived))
         for old, _ in pairs:
             del lost[old]
-        if refusal := scope.refusal(lost, departures.excluded):
+        if refusal := rule.refusal(lost, departures.excluded):
             raise BadSource(refusal)
         failed = stored_files(store, owner, target, lost)
-        if withheld := scope.unpermitted([key for key, file in failed.items() if not file.token]):
+        if withheld := rule.unpermitted([key for key, file in failed.items() if not file.token]):
             raise BadSource(
                 f"the rebuild cannot read {len(withheld)} of the indexed images for now, such as "
                 f"{min(withheld)!r}, and goes on at the next run; {REMEDY}"
             )
 
         # The new keys were counted before they were known to be moves.
-        named, paired = scope.named is not None, {new for _, new in pairs}
+        named, paired = rule.named is not None, {new for _, new in pairs}
         added = min(len(paired - earlier), job.added)
-        tally = Tally(
+        counts = Counts(
             moved=len(pairs),
             added=-added,
             unchanged=0 if named else -min(len(pairs) - added, job.unchanged),
@@ -178,13 +182,13 @@ class Removal:
         )
         # A job of named keys has not looked for the old keys of earlier arrivals.
         waiting = sorted(earlier - paired) if named else []
-        return cls(before, target, list(spoiled.values()), renamed, waiting, tally, named)
+        return cls(before, target, list(spoiled.values()), renamed, waiting, counts, named)
 
     def commit(self, transaction: Transaction, job: JobRecord) -> Generation:
         """Gives the new live generation."""
         rejects = [Segment.of(self.spoiled, self.target.recipe)] if self.spoiled else []
         live = add_segments(transaction, job.collection_id, self.target, rejects)
-        after = self.before.but(live=live, rebuilt=None)
+        after = self.before.replace(live=live, rebuilt=None)
         collection.save_manifest(transaction, job.collection_id, self.before, after)
         arrivals, names = moves.arrivals_path(job.collection_id), transaction.store.names
         transaction.delete(*names(_departures_path(job.id)), *names(arrivals))

@@ -85,7 +85,7 @@ def fire_due(store: Store, now: float) -> list[JobRecord]:
         if record is None or (schedule := due(record)) is None:
             return None
         following = schedule_after(schedule.cron, schedule.timezone, now)
-        collection.save(transaction, record.but(schedule=following))
+        collection.save(transaction, record.replace(schedule=following))
         return submit_index(transaction, name)
 
     jobs = []

@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.core.signature import Floats, Mask, Signature
-from emdex.core.terms import Metric
+from emdex.emd.signature import Floats, Mask, Signature
+from emdex.emd.terms import Metric
 from emdex.errors import BadImage, InvalidRequest
 from emdex.images.picture import Picture
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from emdex.core.signature import Floats, Mask, Signature, rounded
+from emdex.emd.signature import Floats, Mask, Signature, rounded
 from emdex.images.picture import Picture
 from emdex.methods.base import EmdMethod, shown
 
@@ -21,7 +21,7 @@ _CONTEXT = 48  # pixels around a region that still reach its cells
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class FeatureMap:
     """A vector for each cell of a grid that starts at the picture's top left and covers it."""
 
     values: NDArray[np.float32]  # rows x columns x dimensions
@@ -47,24 +47,24 @@ class Field:
 
 
 class ClusteredMethod(EmdMethod):
-    """A subclass gives `field`, `scale` and the constants; `turned` if it knows angles."""
+    """A subclass gives `feature_map`, `scale` and the constants; `turned` if it knows angles."""
 
     most_clusters: ClassVar[int] = 32
     split_gain: ClassVar[float]
 
     @abstractmethod
-    def field(self, picture: Picture) -> Field:
+    def feature_map(self, picture: Picture) -> FeatureMap:
         """The vectors of the whole picture. Some of it is opaque."""
 
     def describe(self, picture: Picture, region: Mask | None = None) -> Signature:
         mask = shown(picture, region)
-        return self.summarise(self.field(picture), picture, mask)
+        return self.summarise(self.feature_map(picture), picture, mask)
 
-    def summarise(self, field: Field, picture: Picture, mask: Mask | None) -> Signature:
+    def summarise(self, feature_map: FeatureMap, picture: Picture, mask: Mask | None) -> Signature:
         """Cluster the cells, each weighted by its pixels in `mask`, which `shown` gives."""
-        from emdex.core.clustering import cluster
+        from emdex.features.clustering import cluster
 
-        points, areas = self.cells(field, picture, mask)
+        points, areas = self.cells(feature_map, picture, mask)
         return rounded(*cluster(points, areas, self.most_clusters, self.gain(points)), self.grid)
 
     def gain(self, points: NDArray[np.float32]) -> float:
@@ -72,11 +72,11 @@ class ClusteredMethod(EmdMethod):
         return self.split_gain
 
     def cells(
-        self, field: Field, picture: Picture, mask: Mask | None
+        self, feature_map: FeatureMap, picture: Picture, mask: Mask | None
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The vectors and areas of the cells that `mask` touches."""
-        areas = field.areas(picture.pixels.shape[:2], mask).ravel()
-        points = field.values.reshape(len(areas), -1)
+        areas = feature_map.areas(picture.pixels.shape[:2], mask).ravel()
+        points = feature_map.values.reshape(len(areas), -1)
         return (points, areas) if areas.all() else (points[areas > 0], areas[areas > 0])
 
     def versions(
@@ -94,14 +94,14 @@ class ClusteredMethod(EmdMethod):
         return (signature,)
 
     def owners(self, picture: Picture, signature: Signature) -> NDArray[np.intp]:
-        from emdex.core.clustering import nearest_centers
+        from emdex.features.clustering import nearest_centers
 
         mask = shown(picture, None)
-        field = self.field(picture)
-        points = np.ascontiguousarray(field.values, np.float32).reshape(-1, self.dimensions)
+        feature_map = self.feature_map(picture)
+        points = np.ascontiguousarray(feature_map.values, np.float32).reshape(-1, self.dimensions)
         labels = nearest_centers(points, signature.centers.astype(np.float32))
-        cells = np.ix_(*field.cells_of(picture.pixels.shape[:2]))
-        owners = labels.reshape(field.values.shape[:2])[cells]
+        cells = np.ix_(*feature_map.cells_of(picture.pixels.shape[:2]))
+        owners = labels.reshape(feature_map.values.shape[:2])[cells]
         return owners if mask is None else np.where(mask, owners, -1)
 
     def moved(self, signature: Signature, centers: Floats) -> Signature:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.core.signature import Signature
+from emdex.emd.signature import Signature
 from emdex.images.picture import Picture
 from emdex.methods.base import Description, shown
-from emdex.methods.clustered import ClusteredMethod, Field
+from emdex.methods.clustered import ClusteredMethod, FeatureMap
 
 _SIGMA = 0.45  # cells
 _SUM_UNITS = 1 << 12  # steps of a grey level, and of its square, in an image's sums
@@ -24,14 +24,14 @@ class Gabor(ClusteredMethod):
     tolerance = 0.42
     split_gain = 0.025
 
-    def field(self, picture: Picture) -> Field:
-        from emdex.core.cells import CELL, Canvas
-        from emdex.core.energy import energies
+    def feature_map(self, picture: Picture) -> FeatureMap:
+        from emdex.features.cells import CELL, Canvas
+        from emdex.features.filterbank import energies
 
         canvas = Canvas.of(picture.pixels, picture.opaque)
         magnitudes = energies(canvas.luma)[:, :6].reshape(self.dimensions, *canvas.trust.shape)
         planes = canvas.smoothed(magnitudes, _SIGMA)
-        return Field(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
+        return FeatureMap(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
 
     def gain(self, points: NDArray[np.float32]) -> float:
         """Relative to the fainter cells, so that a bold texture does not swamp a faint one."""
@@ -40,11 +40,11 @@ class Gabor(ClusteredMethod):
     def description(self, picture: Picture) -> Description:
         """The sums are the mean of each dimension over the picture, then its mean square."""
         mask = shown(picture, None)
-        field = self.field(picture)
-        points, areas = self.cells(field, picture, mask)
+        feature_map = self.feature_map(picture)
+        points, areas = self.cells(feature_map, picture, mask)
         means = [np.average(points.astype(float) ** n, axis=0, weights=areas) for n in (1, 2)]
         sums = np.rint(np.concatenate(means) * _SUM_UNITS).astype(np.int64)
-        return Description(self.summarise(field, picture, mask), sums)
+        return Description(self.summarise(feature_map, picture, mask), sums)
 
     def scale(self, sums: Sequence[int], images: int) -> float:
         if not images:

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from emdex.core.colour import as_rgb
-from emdex.core.signature import Floats, Mask, Signature, rounded
+from emdex.emd.signature import Floats, Mask, Signature, rounded
+from emdex.features.colour import as_rgb
 from emdex.images.picture import Picture
 from emdex.methods.base import VectorMethod, shown
 

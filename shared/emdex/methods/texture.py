@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emdex.core.signature import Floats, Signature
+from emdex.emd.signature import Floats, Signature
 from emdex.images.picture import Picture
-from emdex.methods.clustered import ClusteredMethod, Field
+from emdex.methods.clustered import ClusteredMethod, FeatureMap
 
 # Each feature's weight in the stored vector, and its emphasis under `any_camera`. Pairs that
 # end in x and y turn with the picture. docs/methods.md says how the numbers were chosen.
@@ -70,13 +70,13 @@ class Texture(ClusteredMethod):
     tolerance = 0.7
     split_gain = 2.4
 
-    def field(self, picture: Picture) -> Field:
-        from emdex.core.cells import CELL
-        from emdex.methods.features import features
+    def feature_map(self, picture: Picture) -> FeatureMap:
+        from emdex.features.cells import CELL
+        from emdex.features.texture import features
 
         found = features(picture.pixels, picture.opaque)
         planes = np.stack([found[name] * weight for name, (weight, _) in _FEATURES.items()])
-        return Field(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
+        return FeatureMap(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
 
     def scale(self, sums: Sequence[int], images: int) -> float:
         return 20.0

@@ -17,27 +17,31 @@ def by_preference(item: str, workers: Sequence[str]) -> list[str]:
     return sorted(workers, key=lambda worker: xxh3_64_intdigest(f"{worker}/{item}".encode()))
 
 
-def deal(segments: Sequence[SegmentEntry], workers: Sequence[str]) -> dict[str, list[SegmentEntry]]:
+def assign(
+    segments: Sequence[SegmentEntry], workers: Sequence[str]
+) -> dict[str, list[SegmentEntry]]:
     """Each segment goes to the first worker in its order of preference that has room for it.
 
-    The cap keeps shares even where segments are too few for hashing alone to do so.
+    The cap keeps partitions even where segments are too few for hashing alone to do so.
     """
     cap = _SLACK * sum(entry.images for entry in segments) / len(workers)
     loads = dict.fromkeys(workers, 0)
-    shares: dict[str, list[SegmentEntry]] = {}
+    assigned: dict[str, list[SegmentEntry]] = {}
     for entry in sorted(segments, key=lambda entry: (-entry.images, entry.id)):
         ranked = by_preference(entry.id, workers)
         roomy = (worker for worker in ranked if loads[worker] + entry.images <= cap)
         worker = next(roomy, None) or min(ranked, key=loads.__getitem__)
         loads[worker] += entry.images
-        shares.setdefault(worker, []).append(entry)
-    return shares
+        assigned.setdefault(worker, []).append(entry)
+    return assigned
 
 
 @cached(
     LRUCache(maxsize=256),
-    key=lambda found, workers: (found.record.id, found.manifest.version, *workers),
+    key=lambda snapshot, workers: (snapshot.record.id, snapshot.manifest.version, *workers),
     lock=threading.Lock(),
 )
-def shares(found: Snapshot, workers: Sequence[str]) -> dict[str, list[SegmentEntry]]:
-    return deal([entry for entry in found.manifest.live.segments if entry.live_images], workers)
+def partitions(snapshot: Snapshot, workers: Sequence[str]) -> dict[str, list[SegmentEntry]]:
+    return assign(
+        [entry for entry in snapshot.manifest.live.segments if entry.live_images], workers
+    )

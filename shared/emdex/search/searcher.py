@@ -8,47 +8,47 @@ from typing import Any
 
 import numpy as np
 
-from emdex.core.ranking import Candidates, nearest
-from emdex.core.terms import EmdTerm
+from emdex.emd.ranking import Candidates, nearest
+from emdex.emd.terms import EmdTerm
 from emdex.errors import Conflict, Corrupt, NotFound
-from emdex.index.collection import all_records, snapshot
+from emdex.index.collection import all_records, read_snapshot
 from emdex.index.lookup import path_of
 from emdex.schema.base import Nothing
 from emdex.schema.collections import Thumbnail
 from emdex.schema.search import ExplainReply
 from emdex.search import tasks
-from emdex.search.covering import estimator, hit_coverage
-from emdex.search.describing import Describer
-from emdex.search.partition import shares
-from emdex.search.selecting import Selector, group_codes
-from emdex.search.shelf import Shelf, load_tables
+from emdex.search.cache import SegmentCache, load_tables
+from emdex.search.coverage import estimator, hit_coverage
+from emdex.search.describer import Describer
+from emdex.search.filters import Selector, group_codes
+from emdex.search.partition import partitions
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.stores.base import Store
 
-_BORROW_SECONDS = 5.0  # how long a segment outside this worker's share stays after its last use
+_BORROW_SECONDS = 5.0  # how long a segment outside this worker's partition stays after its last use
 
 
 class Searcher:
     def __init__(self, store: Store, settings: Settings, threads: int) -> None:
         self._store, self._settings, self._threads = store, settings, threads
-        self.shelf = Shelf(store)
-        self._describer = Describer(self.shelf, settings)
-        self._selector = Selector(store, self.shelf)
+        self.cache = SegmentCache(store)
+        self._describer = Describer(self.cache, settings)
+        self._selector = Selector(store, self.cache)
 
-    def settle(self, name: str, workers: Sequence[str], *, preload: bool) -> None:
-        """Drop what is not in the share of the worker called `name`, and perhaps load the rest."""
+    def rebalance(self, name: str, workers: Sequence[str], *, preload: bool) -> None:
+        """Drop what is not in the partition of the worker `name`, and perhaps load the rest."""
         own = set()
         for record in all_records(self._store):
             with suppress(NotFound, Corrupt, Conflict):  # searches report these
-                found = snapshot(self._store, record.name)
-                paths = [path_of(record.id, e) for e in shares(found, workers).get(name, [])]
+                snapshot = read_snapshot(self._store, record.name)
+                paths = [path_of(record.id, e) for e in partitions(snapshot, workers).get(name, [])]
                 own.update(paths)
-                recipe = found.manifest.live.recipe
+                recipe = snapshot.manifest.live.recipe
                 for method in map(recipe.method, recipe.methods if preload else ()):
                     for path in paths:
-                        self.shelf.get(path).table(method)
-        self.shelf.keep_only(own, _BORROW_SECONDS)
+                        self.cache.get(path).table(method)
+        self.cache.keep_only(own, _BORROW_SECONDS)
 
     def run(self, task: tasks.Task[tasks.A]) -> tasks.A:
         reply: tasks.A = self._run(task)
@@ -67,25 +67,29 @@ class Searcher:
         terms = self._describer.terms(task.query)
         segments = self._selector.select(task.query, task.partition)
         field = task.group_by
-        column = self._selector.column(task.query, task.partition, field) if field else None
-        groups = group_codes(column, [held for held, _ in segments]) if column else []
+        field_index = (
+            self._selector.field_index(task.query, task.partition, field) if field else None
+        )
+        groups = (
+            group_codes(field_index, [segment for segment, _ in segments]) if field_index else []
+        )
         methods = [task.query.recipe.method(term.method) for term in terms]
         for method in methods:
-            load_tables([held for held, _ in segments], method, self._threads)
+            load_tables([segment for segment, _ in segments], method, self._threads)
         candidates = [
             Candidates(
-                {m.name: held.table(m) for m in methods}, allowed, groups[at] if groups else None
+                {m.name: segment.table(m) for m in methods}, allowed, groups[at] if groups else None
             )
-            for at, (held, allowed) in enumerate(segments)
+            for at, (segment, allowed) in enumerate(segments)
         ]
         limit = math.inf if task.max_distance is None else task.max_distance
         hits = []
         for distance, at, row in nearest(
             terms, candidates, task.k, max_distance=limit, threads=self._threads
         ):
-            held = segments[at][0]
-            group = column.texts[column.codes(held)[row]] if column else None
-            hits.append((distance, held.keys[row], group, (held, row)))
+            segment = segments[at][0]
+            group = field_index.texts[field_index.codes(segment)[row]] if field_index else None
+            hits.append((distance, segment.keys[row], group, (segment, row)))
         best = tasks.best_of_groups(hits)[: task.k]
         covered = hit_coverage(task.query, terms, best) if task.coverage else {}
         return tasks.Scored(hits=[(d, key, group, covered.get(key)) for d, key, group, _ in best])
@@ -94,15 +98,15 @@ class Searcher:
     def _cover(self, task: tasks.CoverTask) -> tasks.Covered:
         cover = estimator(task.query, self._describer.terms(task.query), task.tolerance)
         found: dict[str, float] = {}
-        for held, allowed in self._selector.select(task.query, task.partition):
-            rows = np.arange(len(held.keys)) if allowed is None else np.flatnonzero(allowed)
-            covered = cover(held, rows)[:, 0]
-            found.update(zip(map(held.keys.__getitem__, rows), covered.tolist(), strict=True))
+        for segment, allowed in self._selector.select(task.query, task.partition):
+            rows = np.arange(len(segment.keys)) if allowed is None else np.flatnonzero(allowed)
+            covered = cover(segment, rows)[:, 0]
+            found.update(zip(map(segment.keys.__getitem__, rows), covered.tolist(), strict=True))
         return tasks.Covered(shares=found)
 
     @_run.register
     def _explain(self, task: tasks.ExplainTask) -> ExplainReply:
-        from emdex.search.explaining import explain
+        from emdex.search.explanation import explain
 
         (term,) = self._describer.terms(task.query)
         assert isinstance(term, EmdTerm)
@@ -114,7 +118,7 @@ class Searcher:
 
     @_run.register
     def _thumbnail(self, task: tasks.ThumbnailTask) -> Thumbnail:
-        from emdex.images.thumbnail import MEDIA_TYPE, thumbnail
+        from emdex.images.decoding import MEDIA_TYPE, thumbnail
 
         data = task.picture or b""
         if task.stored:

@@ -2,18 +2,20 @@
 
 import hashlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
-from emdex.core.signature import Signature
+from emdex.emd.signature import Signature
 from emdex.images.picture import Reading
 from emdex.index.manifest import Recipe, SegmentEntry
 from emdex.schema.base import Nothing, Reply
 from emdex.schema.collections import Thumbnail
+from emdex.schema.jobs import JobKind
 from emdex.schema.search import ExplainReply, Filters, Matching
+from emdex.schema.system import WorkerInfo
 
 
 def _write_signature(signature: Signature) -> tuple[str, str]:
@@ -34,7 +36,7 @@ def _read_signature(value: Any) -> Signature:
 Portable = Annotated[Signature, PlainValidator(_read_signature), PlainSerializer(_write_signature)]
 
 
-def digest(data: bytes) -> str:
+def upload_digest(data: bytes) -> str:
     """Cryptographic, since workers remember pictures by it on behalf of all callers."""
     return hashlib.sha256(data).hexdigest()
 
@@ -99,7 +101,7 @@ class Partition(Reply):
     metadata_version: int
 
 
-Found = tuple[float, str, str | None, list[float] | None]  # distance, key, group and coverage
+ScoredImage = tuple[float, str, str | None, list[float] | None]  # distance, key, group and coverage
 F = TypeVar("F", bound=tuple[float, str, str | None, Any])
 
 
@@ -112,7 +114,7 @@ def best_of_groups(hits: Iterable[F]) -> list[F]:
 
 
 class Scored(Reply):
-    hits: list[Found]
+    hits: list[ScoredImage]
 
 
 class ScoreTask(Task[Scored]):
@@ -160,3 +162,23 @@ TASKS: dict[str, type[Task[Any]]] = {
     task.__name__: task
     for task in (DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask, SourceTask)
 }
+
+
+class Executor(Protocol):
+    @property
+    def deployment(self) -> Literal["embedded", "cluster"]: ...
+
+    def wake(self, kind: JobKind) -> None:
+        """Say that jobs of this kind have work in the store. A lost call only delays them."""
+
+    def workers(self) -> list[WorkerInfo]:
+        """The live ones."""
+
+    def query_workers(self) -> Sequence[str]:
+        """The names of the live query workers, in order. Raises Unavailable if there are none."""
+
+    def run(self, tasks: Sequence[tuple[str, Task[A]]]) -> list[A]:
+        """Every task's reply, or an error. Each runs on the worker named, or on another if that
+        one is lost."""
+
+    def close(self) -> None: ...

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from emdex.core.coverage import coverage
-from emdex.core.ranking import Candidates, nearest, prepare
-from emdex.core.signature import Signature, SignatureTable
-from emdex.core.terms import EmdTerm, VectorTerm, WantedPart
+from emdex.emd.coverage import coverage
+from emdex.emd.ranking import Candidates, nearest, prepare
+from emdex.emd.signature import Signature, SignatureTable
+from emdex.emd.terms import EmdTerm, PartVersions, VectorTerm
 from emdex.images.decoding import decode
 from emdex.images.encoding import to_bytes
 from emdex.methods import get_method
@@ -20,7 +20,7 @@ def load_kernels() -> None:
     signature, d = method.describe(decode(to_bytes(noise))), method.scale([], 0)
     table = prepare(SignatureTable.pack([signature] * 2, method.dimensions, method.grid))
     for fraction in (0.2, 1.0):
-        parts = (WantedPart((signature,), fraction),)
+        parts = (PartVersions((signature,), fraction),)
         term = EmdTerm(method.name, 1.0, parts, d, method.emphasis())
         nearest([term], [Candidates({method.name: table})], 1)
     coverage(term, table, method.tolerance)

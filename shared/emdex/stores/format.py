@@ -47,7 +47,7 @@ class Record(BaseModel):
         except ValidationError:
             raise Corrupt(f"{name} is not a valid {cls.__name__}") from None
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
 

@@ -49,7 +49,7 @@ export async function manageView({ collections, chosen, manages, creates, signal
     "div.split.manage",
     {},
     h(
-      "aside.bench",
+      "aside.sidebar",
       {},
       h(
         "section",

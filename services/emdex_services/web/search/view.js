@@ -1,4 +1,4 @@
-// Searching one collection: holds the query, and keeps the address, bench and results in step.
+// Searching one collection: holds the query, and keeps the address, query panel and results in step.
 
 import { inCollection, poll } from "../api.js";
 import { button } from "../controls.js";
@@ -7,7 +7,7 @@ import { toast } from "../notices.js";
 import { address, amend, go } from "../route.js";
 import { typicalShape } from "../thumbnails.js";
 import { count, sentence } from "../words.js";
-import { Bench } from "./bench.js";
+import { QueryPanel } from "./query-panel.js";
 import { Browser } from "./browse.js";
 import { intake } from "./intake.js";
 import { Options } from "./options.js";
@@ -30,7 +30,7 @@ export class SearchView {
     const fresh = (source) =>
       toParams(collection, { ...source, parts: WHOLE, options: this.#query.options });
     const linkTo = (key) => address("search", fresh({ key }));
-    this.bench = new Bench({
+    this.panel = new QueryPanel({
       pick: intake((file) => go("search", fresh({ upload: keepUpload(file) })), signal),
       clear: () => go("search", fresh({})),
       change: (parts, pace) => this.#change({ parts }, pace),
@@ -45,7 +45,7 @@ export class SearchView {
     this.element = h(
       "div.split",
       {},
-      h("aside.bench", { "aria-label": "Your search" }, this.bench.element, this.options.element),
+      h("aside.sidebar", { "aria-label": "Your search" }, this.panel.element, this.options.element),
       h("div.pane", {}, this.#banner, this.results.element, this.browser.element),
     );
     if (collection.job) this.#followIndexing();
@@ -70,17 +70,17 @@ export class SearchView {
     this.results.clear();
     const asking = Boolean(query.key || query.upload);
     this.#showPane(asking);
-    if (!asking) return this.bench.showEmpty();
-    this.bench.showLoading();
+    if (!asking) return this.panel.showEmpty();
+    this.panel.showLoading();
     try {
       const picture = await openPicture(this.collection, query, signal);
       if (signal.aborted) return;
       this.#picture = picture;
-      this.bench.showPicture(picture);
+      this.panel.showPicture(picture);
       this.#change({}, "now");
     } catch (error) {
       if (signal.aborted) return;
-      this.bench.showFailure(error);
+      this.panel.showFailure(error);
       this.#showPane(false);
     }
   }
@@ -98,7 +98,7 @@ export class SearchView {
     const query = Object.assign(this.#query, changed);
     if (this.#picture) {
       const { clusters } = methodOf(this.collection, query.options);
-      this.bench.showParts(clusters ? query.parts : query.parts.slice(-1), clusters);
+      this.panel.showParts(clusters ? query.parts : query.parts.slice(-1), clusters);
     }
     if (pace === "now") this.#search();
     if (pace === "soon") this.#searchSoon();

@@ -13,11 +13,19 @@ from scipy import linalg, ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from emdex.core.signature import Floats
+from emdex.emd.signature import Floats
 from emdex.methods.learned.method import network
-from emdex.methods.learned.reduction import FILE, PATTERN, PIECES, UNSTEADY, Reduction, Singles
+from emdex.methods.learned.reduction import (
+    FILE,
+    PATCH,
+    PATTERN,
+    PIECES,
+    UNSTEADY,
+    Reduction,
+    Singles,
+)
 from emdex.methods.learned.synthetic import SIDE, Textures
-from emdex.methods.learned.tokens import PATCH, gist
+from emdex.methods.learned.tokens import gist
 
 _TEXTURES, _TURNED = 720, 480
 _ANGLES = 8  # over half a turn; crops are upside down at random, so the other half is the same

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from emdex.core.colour import lab
-from emdex.core.signature import Floats, Mask, Signature, rounded
+from emdex.emd.signature import Floats, Mask, Signature, rounded
 from emdex.errors import InvalidRequest, MethodUnavailable
+from emdex.features.colour import lab
 from emdex.images.picture import Picture
 from emdex.methods.base import Parameters, shown
-from emdex.methods.clustered import ClusteredMethod, Field
+from emdex.methods.clustered import ClusteredMethod, FeatureMap
 from emdex.methods.learned.reduction import PATTERN, PIECES, UNSTEADY, Singles, reduction
 from emdex.methods.learned.tokens import Tokens
 from emdex.methods.learned.weights import MODEL, REVISION, verified_weights
@@ -81,13 +81,13 @@ class Learned(ClusteredMethod):
     def load(self) -> None:
         network()
 
-    def field(self, picture: Picture) -> Field:
-        return _field(Tokens(network(), picture), picture, picture.opaque)
+    def feature_map(self, picture: Picture) -> FeatureMap:
+        return _feature_map(Tokens(network(), picture), picture, picture.opaque)
 
     def describe(self, picture: Picture, region: Mask | None = None) -> Signature:
         mask = shown(picture, region)
         tokens = Tokens(network(), picture)
-        regions = self.summarise(_field(tokens, picture, mask), picture, mask)
+        regions = self.summarise(_feature_map(tokens, picture, mask), picture, mask)
         scene = np.zeros((PIECES, self.dimensions))
         scene[:, :PATTERN] = _pieces(tokens.gist(mask))
         scene[:, _MARK] = _MARKS
@@ -126,7 +126,7 @@ def _is_region(signature: Signature) -> Mask:
     return np.asarray(signature.centers[:, _MARK] < _MARKS[0] / 2)
 
 
-def _field(tokens: Tokens, picture: Picture, mask: Mask | None) -> Field:
+def _feature_map(tokens: Tokens, picture: Picture, mask: Mask | None) -> FeatureMap:
     image = Image.fromarray(picture.pixels).convert("RGB")
     if picture.opaque is not None:
         image.putalpha(Image.fromarray(picture.opaque))  # resizing then leaves hidden pixels out
@@ -134,7 +134,7 @@ def _field(tokens: Tokens, picture: Picture, mask: Mask | None) -> Field:
     values = np.zeros((tokens.rows, tokens.columns, Learned.dimensions), np.float32)
     values[..., :PATTERN] = tokens.patterns(mask)
     values[..., _COLOUR] = np.moveaxis(lab(np.moveaxis(means[..., :3], 2, 0)), 0, 2) * _LAB
-    return Field(values, (image.height / tokens.rows, image.width / tokens.columns))
+    return FeatureMap(values, (image.height / tokens.rows, image.width / tokens.columns))
 
 
 def _pieces(gist: Singles) -> Singles:

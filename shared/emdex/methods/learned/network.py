@@ -10,8 +10,7 @@ from safetensors.torch import load_file
 from transformers import Dinov2Config, Dinov2Model
 from transformers.utils.logging import set_tqdm_hook
 
-from emdex.methods.learned.reduction import Singles
-from emdex.methods.learned.tokens import PATCH
+from emdex.methods.learned.reduction import PATCH, Singles
 
 WIDTH = 384
 _PATTERN_LAYERS = (3, 6, 8)  # later layers know what a thing is, and forget how it looks

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Singles = NDArray[np.float32]
 
 FILE = Path(__file__).with_name("reduction.npz")
+PATCH = 14
 PATTERN = 44  # dimensions of a token's pattern, and of each piece of a scene
 UNSTEADY = 3  # the first dimensions of a pattern, which blur and exposure move most
 PIECES = 8

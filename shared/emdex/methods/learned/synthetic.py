@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
-from emdex.core.signature import Floats
+from emdex.emd.signature import Floats
 
 SIDE = 336
 

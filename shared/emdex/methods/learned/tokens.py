@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from emdex.core.signature import Mask
+from emdex.emd.signature import Mask
 from emdex.images.picture import Picture
-from emdex.methods.learned.reduction import PATTERN, Singles, reduction
+from emdex.methods.learned.reduction import PATCH, PATTERN, Singles, reduction
 
 if TYPE_CHECKING:
     from emdex.methods.learned.network import Network
 
-PATCH = 14
 _TILE = 512  # patches in one pass, at most: attention grows with their square
 _SCENE_FEWEST, _SCENE_MOST = 81, 256  # patches of a pass that is made for the scene alone
 _MARGIN = 0.75  # of a region's size: a coat says little without the animal that wears it

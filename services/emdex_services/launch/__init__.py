@@ -1,0 +1,1 @@
+"""The commands that start services: `serve`, `up`, `worker` and `scheduler`."""

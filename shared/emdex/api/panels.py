@@ -1,0 +1,78 @@
+"""The captioned pictures of a query, of stored images and of an explanation."""
+
+import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from emdex import operations as op
+from emdex.api.part import Part
+from emdex.api.protocols import CollectionLike
+from emdex.display.overlay import boxed, lit
+from emdex.display.sheet import Panel
+from emdex.emd.signature import Floats
+from emdex.errors import EmdexError, Unavailable
+from emdex.images.decoding import decode
+from emdex.images.picture import Reading
+
+_AT_ONCE = 4
+
+
+def _opened(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content)).convert("RGB")
+
+
+def thumbnails(
+    collection: CollectionLike, keys: Sequence[str], side: int
+) -> list[Image.Image | None]:
+    """None for a picture that has gone. A server that is down is not waited for key by key."""
+    outages: list[Unavailable] = []
+
+    def fetch(key: str) -> Image.Image | None:
+        try:
+            if not outages:
+                return _opened(collection._call(op.THUMBNAIL, key=key, side=side).content)
+        except Unavailable as outage:
+            outages.append(outage)
+        except EmdexError:
+            pass
+        return None
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(fetch, keys))
+
+
+def part_panel(collection: CollectionLike, part: Part, number: int, side: int) -> Panel:
+    data = part.data()
+    name = data.key or (Path(part.image).name if isinstance(part.image, str | Path) else "")
+    notes = (f"{data.fraction * 100:g}% of this" if data.fraction else "like this",)
+    title = f"Query  {name}"
+    try:
+        if data.key:
+            small = collection._call(op.THUMBNAIL, key=data.key, side=side)
+        else:
+            small = collection._call(op.PREVIEW, image=data.image, side=side)
+    except EmdexError:  # a bare signature, or a stored picture that has gone
+        return Panel(None, title, notes)
+    picture = _opened(small.content)
+    if data.box:
+        picture = boxed(picture, data.box, picture.width / small.width, number)
+    if data.mask:
+        mask = np.atleast_3d(decode(data.mask, Reading(side)).pixels).any(axis=2)
+        picture = lit(picture, np.where(mask, 1.0, 0.0), number)
+    return Panel(picture, title, notes)
+
+
+def explanation_panels(
+    collection: CollectionLike, key: str, maps: Sequence[Floats], side: int
+) -> list[Panel]:
+    """The picture, and then the picture lit for each part."""
+    (picture,) = thumbnails(collection, [key], side)
+    ground = picture or Image.new("RGB", maps[0].shape[::-1], "silver")
+    names = [f"part {n + 1}" for n in range(len(maps))] if maps[1:] else ["the query"]
+    return [Panel(picture, key)] + [
+        Panel(lit(ground, heat, n), f"Where {names[n]} matched") for n, heat in enumerate(maps)
+    ]

@@ -1,0 +1,1 @@
+"""Pixels to vectors: the filter bank, means over cells, colour and clustering."""

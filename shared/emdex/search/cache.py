@@ -1,0 +1,88 @@
+"""The segments that a query worker holds in memory."""
+
+import ctypes
+import platform
+import threading
+import time
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from emdex.emd.ranking import PreparedTable, prepare
+from emdex.emd.signature import Mask
+from emdex.index.manifest import SegmentEntry
+from emdex.index.segment import read_catalog, read_table
+from emdex.methods.base import EmdMethod, Method
+from emdex.stores.base import Store
+
+
+class LoadedSegment:
+    """One segment, whose tables are loaded as they are first asked for."""
+
+    def __init__(self, store: Store, path: str) -> None:
+        self._store, self._path = store, path
+        catalog = read_catalog(store, path)
+        self.keys = catalog.keys[: catalog.images]
+        self.digests = np.array(catalog.digests, np.bytes_)
+        self.tables: dict[str, PreparedTable] = {}
+        self.used = time.monotonic()
+        self._loading = threading.Lock()
+        self._live: tuple[str, Mask | None] = ("0", None)
+
+    def table(self, method: Method) -> PreparedTable:
+        name = method.name
+        if name not in self.tables:
+            with self._loading:
+                if name not in self.tables:
+                    table, _ = read_table(self._store, self._path, name)
+                    self.tables[name] = prepare(table, coded=isinstance(method, EmdMethod))
+        return self.tables[name]
+
+    def live(self, entry: SegmentEntry) -> Mask | None:
+        """The images that `entry` has not deleted; None for all of them."""
+        deleted, mask = self._live
+        if deleted != entry.deleted:
+            mask = entry.live()[: entry.images]
+            self._live = entry.deleted, mask
+        return mask
+
+
+def load_tables(segments: Sequence[LoadedSegment], method: Method, threads: int) -> None:
+    """Reading and coding tables is most of the first search after a start, and frees the GIL."""
+    if cold := [segment for segment in segments if method.name not in segment.tables]:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda segment: segment.table(method), cold))
+
+
+class SegmentCache:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._segments: dict[str, LoadedSegment] = {}
+
+    def get(self, path: str) -> LoadedSegment:
+        segment = self._segments.get(path) or self._segments.setdefault(
+            path, LoadedSegment(self._store, path)
+        )
+        segment.used = time.monotonic()
+        return segment
+
+    def keep_only(self, paths: Collection[str], unused_for: float) -> None:
+        """Drop the other segments, but for those that searches have just used."""
+        before = time.monotonic() - unused_for
+        spare = [
+            p
+            for p, segment in list(self._segments.items())
+            if p not in paths and segment.used <= before
+        ]
+        for path in spare:
+            self._segments.pop(path, None)
+        # glibc would keep the freed tables, and a worker would stay at its largest partition.
+        if spare and platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
+
+    def size(self) -> tuple[int, int]:
+        """The number of images, and the bytes of their tables."""
+        segments = list(self._segments.values())
+        tables = [table for segment in segments for table in list(segment.tables.values())]
+        return sum(len(segment.keys) for segment in segments), sum(table.nbytes for table in tables)
