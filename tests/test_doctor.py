@@ -40,8 +40,8 @@ def test_it_follows_a_collection_through_its_troubles(library, tmp_path, monkeyp
     shutil.rmtree(source)
     assert rugs.index().wait().state == "failed"
     monkeypatch.setattr(checks, "OVERDUE", timedelta(days=-367))
-    checks = ("rugs: source", "rugs: index", "rugs: schedule")
-    assert troubles(library) == dict.fromkeys(checks, "fault")
+    names = ("rugs: source", "rugs: index", "rugs: schedule")
+    assert troubles(library) == dict.fromkeys(names, "fault")
 
 
 def test_cached_thumbnails_do_not_hide_a_lost_source(library, tmp_path):
@@ -124,8 +124,8 @@ def test_it_checks_redis_workers_and_allowed_sources(own_redis, bucket):
         client.config_set("maxmemory", nearly_full, "maxmemory-policy", "allkeys-lru")
         client.config_set("appendonly", "no")
         bucket.client.remove_bucket(bucket.name)
-        checks = ("redis durability", "redis eviction", "redis memory", "EMDEX_SOURCES")
-        assert troubles(library) == idle | dict.fromkeys(checks, "fault")
+        names = ("redis durability", "redis eviction", "redis memory", "EMDEX_SOURCES")
+        assert troubles(library) == idle | dict.fromkeys(names, "fault")
 
         server.kill()
         assert troubles(library) == {"library": "fault"}
