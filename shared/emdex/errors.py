@@ -5,7 +5,23 @@ from typing import ClassVar
 
 
 class EmdexError(Exception):
-    """The message is one sentence that says what was wrong."""
+    """Anything that a caller can cause or mend. Its message is a sentence that says what was wrong.
+
+    Attributes
+    ----------
+    code
+        The stable name of the kind of error, as an HTTP reply has it.
+    status
+        Its HTTP status.
+
+    Examples
+    --------
+    >>> try:
+    ...     library.collection("roofs")
+    ... except emdex.EmdexError as error:
+    ...     print(type(error).__name__, error.code, error.status)
+    NotFound not_found 404
+    """
 
     code: ClassVar[str] = "error"
     status: ClassVar[int] = 500

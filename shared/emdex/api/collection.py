@@ -51,6 +51,17 @@ def _signature(data: SignatureData) -> Signature:
 
 
 class Collection:
+    """The index of one source, from `Library.create_collection` or `Library.collection`.
+
+    It is a handle that holds only its `name`: each call sees the collection as it is then, and
+    raises `NotFound` if it has been deleted. `len(collection)` is the number of indexed images.
+
+    Examples
+    --------
+    >>> walls.name, len(walls)
+    ('walls', 4)
+    """
+
     def __init__(self, library: LibraryLike, name: str) -> None:
         self._library = library
         self.name = name
@@ -69,12 +80,49 @@ class Collection:
         return self._library.backend.call(operation, request)
 
     def info(self) -> CollectionInfo:
-        """Its settings, size, schedule and state."""
+        """Its settings, size, schedule and state.
+
+        Returns
+        -------
+        CollectionInfo
+
+        Raises
+        ------
+        Corrupt
+            If the collection is damaged.
+
+        Examples
+        --------
+        >>> walls.info().indexed_methods
+        ['texture']
+        """
         return self._call(op.GET_COLLECTION)
 
     def update(self, **changes: Unpack[CollectionChanges]) -> Self:
-        """Change settings or the source. The next index run applies them; until it has ended,
-        searches use the index as it is."""
+        """Change settings or the source.
+
+        The next index run applies them; until it has ended, searches use the index as it is.
+
+        Parameters
+        ----------
+        **changes
+            `source`, or any setting of `Library.create_collection`. The others stay.
+
+        Returns
+        -------
+        Collection
+            This one.
+
+        Raises
+        ------
+        InvalidRequest
+            If a setting is unknown or out of range.
+
+        Examples
+        --------
+        >>> walls.update(longest_side=128).info().needs_rebuild
+        True
+        """
         fields = plain(changes)
         if "source" in changes:
             fields["source"] = normalise(changes["source"])
@@ -82,14 +130,42 @@ class Collection:
         return self
 
     def delete(self) -> None:
-        """Drop the index, its metadata and its schedule. The pictures are never touched."""
+        """Drop the index, its metadata and its schedule. The pictures are never touched.
+
+        Examples
+        --------
+        >>> walls.delete()
+        >>> library.collections()
+        []
+        """
         self._call(op.DELETE_COLLECTION)
 
     def index(self, keys: Iterable[str] | None = None, *, allow_removal: bool = False) -> Job:
-        """Bring the index in line with the source, or just these keys. Returns at once.
+        """Start to bring the index in line with the source. Only new and changed files are read.
 
-        The job fails, and removes nothing, if it would lose more than half of the indexed images,
-        unless `allow_removal` is set. With `keys`, that permission covers only those.
+        Parameters
+        ----------
+        keys
+            Look at these alone, without listing the source.
+        allow_removal
+            Without it the job fails, and removes nothing, if it would lose more than half of the
+            indexed images. With `keys`, the permission covers only those.
+
+        Returns
+        -------
+        Job
+            At once. `Job.wait` waits for its end.
+
+        Raises
+        ------
+        Busy
+            If too many jobs are waiting.
+
+        Examples
+        --------
+        >>> job = walls.index().wait()
+        >>> job.state, job.added, job.unchanged
+        ('succeeded', 0, 4)
         """
         several = [keys] if isinstance(keys, str | Path) else keys
         named = None if several is None else plain(list(several))
@@ -98,21 +174,124 @@ class Collection:
         )
 
     def schedule(self, cron: str, timezone: str = "UTC") -> Schedule:
-        """Index on a schedule, which `emdex serve` or `emdex scheduler` fires."""
+        """Index on a schedule, which `emdex serve` or `emdex scheduler` fires.
+
+        Parameters
+        ----------
+        cron
+            Five fields, as in a crontab. It replaces any earlier schedule.
+        timezone
+            The IANA name of the zone in which `cron` is read.
+
+        Returns
+        -------
+        Schedule
+            With the time of its `next_run`.
+
+        Raises
+        ------
+        InvalidRequest
+            If `cron` is malformed or the zone is unknown.
+
+        Examples
+        --------
+        >>> walls.schedule("0 3 * * *", "Europe/Paris").cron
+        '0 3 * * *'
+        """
         return self._call(op.SET_SCHEDULE, cron=cron, timezone=timezone)
 
     def unschedule(self) -> None:
+        """Drop the schedule, if there is one.
+
+        Examples
+        --------
+        >>> walls.unschedule()
+        >>> walls.info().schedule is None
+        True
+        """
         self._call(op.CLEAR_SCHEDULE)
 
     def search(self, *parts: Part | ImageLike, **options: Unpack[SearchOptions]) -> Hits:
-        """The `k` images (10 by default) nearest to the parts: exact, ties in order of key."""
+        """The images nearest to the parts, exactly.
+
+        Parameters
+        ----------
+        *parts
+            What to look for. A bare picture stands for a part that is all of it.
+        k : int, default 10
+            How many hits.
+        offset : int, default 0
+            How many of the nearest to pass over.
+        method : str or dict
+            A name, or `{name: weight}` for a fusion; the collection's first unless given.
+        max_distance : float
+            No hit is further than this.
+        colour : float, default 1
+            The weight of colour: 0 is pattern alone, 4 mostly colour.
+        any_rotation, any_scale, any_camera : bool
+            The parts may lie at another angle; be of another size; be darker, warmer or softer.
+        prefix : str
+            Only keys that start with this.
+        where : dict
+            Only images whose metadata fits: `{"lot": 3, "shape": ["a", "b"], "price": {"max": 9}}`.
+        group_by : str
+            Only the best image for each value of this metadata field.
+        coverage : bool
+            Fill in each hit's `coverage`.
+
+        Returns
+        -------
+        Hits
+            Nearest first, with ties in order of key.
+
+        Raises
+        ------
+        InvalidRequest
+            If the fractions add up to more than 1, or an option is unknown or out of range.
+        BadImage
+            If a part's picture cannot be read.
+        NotFound
+            If a part's key is not in the index.
+
+        Examples
+        --------
+        >>> swatch = Part("photos/brick.png", box=(32, 32, 128, 128), fraction=0.3)
+        >>> sorted(hit.key for hit in walls.search(swatch, k=2))
+        ['brick.png', 'yard.png']
+        """
         reply = self._call(op.SEARCH, parts=part_data(parts), **_given(options))
         return Hits(self, reply.hits, reply.version)
 
     def submit_searches(
         self, searches: Iterable[Part | list[Part]], **options: Unpack[SearchOptions]
     ) -> Job:
-        """Run searches, each a part or a list of parts, as a job; see `Job.results`."""
+        """Run many searches as one job.
+
+        Parameters
+        ----------
+        searches
+            Each is a part or a list of parts.
+        **options
+            Those of `search`, for all of them.
+
+        Returns
+        -------
+        Job
+            At once. `Job.results` gives the hits.
+
+        Raises
+        ------
+        InvalidRequest
+            If there are no searches or too many, or an option is out of range.
+        Busy
+            If too many jobs are waiting.
+
+        Examples
+        --------
+        >>> job = walls.submit_searches([Part(key="brick.png"), Part(key="grass.png")], k=1)
+        >>> [hits[0].key for hits in job.wait().results()]
+        ['brick.png', 'grass.png']
+        """
         queries = [
             SearchQuery.checked(
                 parts=part_data(parts if isinstance(parts, list | tuple) else [parts]),
@@ -125,7 +304,38 @@ class Collection:
     def explain(
         self, key: str, *parts: Part, method: str | None = None, **options: Unpack[Matching]
     ) -> Explanation:
-        """The image's distance from the parts, and where in it each part's mass went."""
+        """An image's distance from the parts, and where in it each part's mass went.
+
+        Parameters
+        ----------
+        key
+            A stored image.
+        *parts
+            As in `search`.
+        method
+            An indexed method with clusters; the collection's first unless given.
+        **options
+            `colour` and the `any_` options of `search`.
+
+        Returns
+        -------
+        Explanation
+
+        Raises
+        ------
+        NotFound
+            If the image is not in the index.
+        Conflict
+            If its file has changed since it was indexed.
+        InvalidRequest
+            If the method describes a picture by one vector.
+
+        Examples
+        --------
+        >>> (mass,) = walls.explain("yard.png", Part(key="brick.png", fraction=0.3)).maps
+        >>> bool(mass[:, :128].sum() > mass[:, 128:].sum())  # the brick is on the left
+        True
+        """
         fields = {"key": plain(key), "parts": part_data(parts), "method": method, **_given(options)}
         return Explanation.of(self, plain(key), self._call(op.EXPLAIN, **fields))
 
@@ -142,19 +352,97 @@ class Collection:
         return self._call(op.COVERAGE, part=part_data([part])[0], **fields).shares
 
     def signature(self, key: str, method: str | None = None) -> Signature:
-        """The stored signature of an image."""
+        """The stored signature of an image.
+
+        Parameters
+        ----------
+        key
+            A stored image.
+        method
+            An indexed method; the collection's first unless given.
+
+        Returns
+        -------
+        Signature
+
+        Raises
+        ------
+        NotFound
+            If the image is not in the index.
+
+        Examples
+        --------
+        >>> float(walls.signature("brick.png").weights.sum())
+        1.0
+        """
         return _signature(self._call(op.SIGNATURE, key=plain(key), method=method))
 
     def describe(self, part: Part, method: str | None = None) -> Signature:
-        """The signature that a part searches with, before its fraction scales the weights."""
+        """The signature that a part searches with, before its fraction scales the weights.
+
+        Parameters
+        ----------
+        part
+            It is read at the collection's working size.
+        method
+            An indexed method; the collection's first unless given.
+
+        Returns
+        -------
+        Signature
+            `Part(signature=...)` searches with it, and reads no picture again.
+
+        Raises
+        ------
+        BadImage
+            If the part's picture cannot be read.
+
+        Examples
+        --------
+        >>> brick = walls.describe(Part("photos/brick.png", box=(32, 32, 128, 128)))
+        >>> walls.search(Part(signature=brick))[0].key
+        'brick.png'
+        """
         return _signature(self._call(op.DESCRIBE, part=part_data([part])[0], method=method))
 
     def scale(self, method: str | None = None) -> float:
-        """D of the ground distance; for `haar` and `moments`, their divisor in a fusion."""
+        """D of the ground distance `1 - exp(-L1 / D)`, as `emdex.emd` takes it.
+
+        Parameters
+        ----------
+        method
+            An indexed method; the collection's first unless given.
+
+        Returns
+        -------
+        float
+            For `haar` and `moments`, which have no ground distance, their divisor in a fusion.
+
+        Examples
+        --------
+        >>> walls.scale() > 0
+        True
+        """
         return self._call(op.SCALE, method=method).scale
 
     def keys(self, prefix: str = "") -> list[str]:
-        """The keys of the indexed images, in order."""
+        """The keys of the indexed images.
+
+        Parameters
+        ----------
+        prefix
+            Only keys that start with this.
+
+        Returns
+        -------
+        list of str
+            In order.
+
+        Examples
+        --------
+        >>> walls.keys("gr")
+        ['grass.png', 'gravel.png']
+        """
         keys: list[str] = []
         while True:
             after = keys[-1] if keys else ""
@@ -164,7 +452,23 @@ class Collection:
                 return keys
 
     def images(self, prefix: str = "") -> Iterator[ImageEntry]:
-        """The indexed images in order of key, each with `key` and `metadata`."""
+        """The indexed images with their metadata, fetched a page at a time.
+
+        Parameters
+        ----------
+        prefix
+            Only keys that start with this.
+
+        Yields
+        ------
+        ImageEntry
+            In order of key.
+
+        Examples
+        --------
+        >>> [(image.key, image.metadata) for image in walls.images("b")]
+        [('brick.png', {})]
+        """
         after = ""
         while True:
             page = self._call(op.LIST_IMAGES, prefix=prefix, after=after, limit=MAX_PAGE).images
@@ -174,11 +478,58 @@ class Collection:
             after = page[-1].key
 
     def thumbnail(self, key: str, side: int = 320) -> bytes:
-        """A small, upright picture of a stored image, which any browser can show."""
+        """A small, upright picture of a stored image.
+
+        Parameters
+        ----------
+        key
+            A stored image.
+        side
+            The longest side at most, in pixels.
+
+        Returns
+        -------
+        bytes
+            A file that any browser can show.
+
+        Raises
+        ------
+        NotFound
+            If the image is not in the index.
+
+        Examples
+        --------
+        >>> import io, PIL.Image
+        >>> PIL.Image.open(io.BytesIO(walls.thumbnail("yard.png", side=64))).size
+        (64, 64)
+        """
         return self._call(op.THUMBNAIL, key=plain(key), side=side).content
 
     def set_metadata(self, metadata: Mapping[str, Mapping[str, Any]]) -> MetadataReport:
-        """Set fields by key; others stay, and None removes one. Reports keys not in the index."""
+        """Set fields of images, which hits carry and searches filter and group by.
+
+        Parameters
+        ----------
+        metadata
+            `{key: {field: value}}`. Fields that are not named stay, and None removes one.
+
+        Returns
+        -------
+        MetadataReport
+            How many images were `updated`, and the `unknown` keys, whose fields are kept for later.
+
+        Raises
+        ------
+        InvalidRequest
+            If a value is not text, a number, a truth value or a date, or there are too many fields.
+
+        Examples
+        --------
+        >>> walls.set_metadata({"yard.png": {"lot": 3}}).updated
+        1
+        >>> [hit.key for hit in walls.search(Part(key="brick.png"), where={"lot": 3})]
+        ['yard.png']
+        """
         if not isinstance(metadata, Mapping):
             raise InvalidRequest("metadata has the form {key: {field: value}}")
         items, requests = iter(metadata.items()), list[SetMetadata]()
@@ -193,7 +544,42 @@ class Collection:
     def load_metadata(
         self, path: str | os.PathLike[str], **options: Unpack[CsvOptions]
     ) -> CsvReport:
-        """Set metadata from a CSV file as a spreadsheet saves it. A faulty file changes nothing."""
+        """Set metadata from a CSV file as a spreadsheet saves it.
+
+        Parameters
+        ----------
+        path
+            It has a header, a column that names images, and a column for each field.
+        key_column : str
+            The header of the column that names images; found unless given.
+        text : list of str
+            Headers of columns to keep as they are written.
+        decimal : {"point", "comma"}
+            Needed only where the numbers do not show it.
+        dates : {"day-first", "month-first"}
+            Needed only where the dates do not show it.
+        encoding : str
+            Needed only for text that is neither Unicode nor Windows-1252.
+
+        Returns
+        -------
+        CsvReport
+            How many images were `updated`, and by line the `unknown` names, which are left out.
+
+        Raises
+        ------
+        InvalidRequest
+            If the file is faulty or ambiguous. The message names the line, and nothing is set.
+
+        Examples
+        --------
+        >>> with open("stock.csv", "w") as file:
+        ...     print("File;Price", "brick.png;24,50", sep="\\n", file=file)
+        >>> walls.load_metadata("stock.csv").updated
+        1
+        >>> next(walls.images()).metadata
+        {'price': 24.5}
+        """
         from emdex.tables.metadata import read_metadata
         from emdex.tables.names import Names
 
@@ -204,15 +590,51 @@ class Collection:
         return report
 
     def verify(self) -> list[str]:
-        """What is damaged or missing in the stored index; empty if nothing is."""
+        """Check the stored index against its checksums.
+
+        Returns
+        -------
+        list of str
+            What is damaged or missing; empty if nothing is.
+
+        Examples
+        --------
+        >>> walls.verify()
+        []
+        """
         return self._call(op.VERIFY).faults
 
     def check_source(self) -> None:
-        """Raise unless every query worker can list the source and read its first indexed image."""
+        """Check that every query worker can list the source and read its first indexed image.
+
+        Raises
+        ------
+        BadSource
+            If one cannot.
+
+        Examples
+        --------
+        >>> walls.check_source()
+        """
         self._call(op.CHECK_SOURCE)
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the index, settings, metadata and schedule to one file, whole or not at all."""
+        """Write the index, settings, metadata and schedule to one file, without the pictures.
+
+        Parameters
+        ----------
+        path
+            It is written whole or not at all. `Library.import_collection` reads it.
+
+        Raises
+        ------
+        InvalidRequest
+            If the file cannot be written.
+
+        Examples
+        --------
+        >>> walls.export("walls.emdex")
+        """
         target = expanded(path)
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
         try:

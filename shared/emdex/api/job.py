@@ -18,7 +18,17 @@ _OUTAGE_SECONDS = 600  # how long `wait` goes on without an answer
 
 
 class Job:
-    """Has the fields of `info`: `id`, `state`, `error`, the counts, `rate` and so on."""
+    """An index job or a query job, as last seen.
+
+    It has the fields of its `info`, a `JobInfo`: `id`, `state`, `error`, the counts and so on.
+    They change only with `refresh`, `wait` and `cancel`.
+
+    Examples
+    --------
+    >>> job = next(library.jobs())
+    >>> job.kind, job.state, job.added
+    ('index', 'succeeded', 4)
+    """
 
     def __init__(self, library: LibraryLike, info: JobInfo) -> None:
         self._library = library
@@ -38,13 +48,41 @@ class Job:
         return f"<{self.info.kind} job {self.info.id} {self.info.state}{shown}>"
 
     def refresh(self) -> Self:
+        """Look at the job again.
+
+        Returns
+        -------
+        Job
+            This one.
+
+        Raises
+        ------
+        NotFound
+            If it is no longer kept.
+
+        Examples
+        --------
+        >>> next(library.jobs()).refresh().state
+        'succeeded'
+        """
         self.info = self._library.backend.call(op.GET_JOB, OfJob(job=self.info.id))
         return self
 
     def cancel(self) -> Self:
-        """What an index job has committed stays, and the next run goes on from there.
+        """Stop the job.
 
-        A query job's results are freed, even if it has already ended.
+        What an index job has committed stays, and the next run goes on from there. A query job's
+        results are freed, even if it has already ended.
+
+        Returns
+        -------
+        Job
+            This one.
+
+        Examples
+        --------
+        >>> walls.index().cancel().wait().state in ("cancelled", "succeeded")  # it may have ended
+        True
         """
         self.info = self._library.backend.call(op.CANCEL_JOB, OfJob(job=self.info.id))
         return self
@@ -52,9 +90,31 @@ class Job:
     def wait(
         self, timeout: float | None = None, *, progress: Callable[[Job], None] | None = None
     ) -> Self:
-        """The job once it has ended, however it ended. Rides out a restart of any server.
+        """Wait until the job has ended, however it ends. Rides out a restart of any server.
 
-        Calls `progress` after each look. Raises StillRunning after `timeout` seconds.
+        Parameters
+        ----------
+        timeout
+            In seconds; no limit unless given.
+        progress
+            Called with the job after each look.
+
+        Returns
+        -------
+        Job
+            This one. A job that failed does not raise: look at `state` and `error`.
+
+        Raises
+        ------
+        StillRunning
+            After `timeout`. The job goes on.
+        Unavailable
+            If there has been no answer for ten minutes.
+
+        Examples
+        --------
+        >>> walls.index().wait(timeout=60).state
+        'succeeded'
         """
         began = heard = time.monotonic()
         while self.info.state not in ENDED:
@@ -75,16 +135,52 @@ class Job:
 
     @property
     def failures(self) -> list[Failure]:
-        """The files that an index job could not read, each with `key` and `reason`."""
+        """The files that an index job could not read, each with `key` and `reason`.
+
+        Examples
+        --------
+        >>> next(library.jobs()).failures
+        []
+        """
         return list(self.iter_failures())
 
     def iter_failures(self) -> Iterator[Failure]:
+        """`failures`, fetched a page at a time.
+
+        Yields
+        ------
+        Failure
+
+        Examples
+        --------
+        >>> for failure in next(library.jobs()).iter_failures():
+        ...     print(failure.key, failure.reason)
+        """
         for offset in range(0, self.info.failed if self.info.kind == "index" else 0, MAX_PAGE):
             request = JobItems(job=self.info.id, offset=offset, limit=MAX_PAGE)
             yield from self._library.backend.call(op.JOB_FAILURES, request).failures
 
     def results(self) -> Iterator[Hits | EmdexError]:
-        """For each search that a query job has run, its hits or the error that it met."""
+        """What a query job has found so far, in the order of its searches.
+
+        Yields
+        ------
+        Hits or EmdexError
+            A search's hits, or the error that it met.
+
+        Raises
+        ------
+        InvalidRequest
+            If this is an index job.
+        Conflict
+            If the results are no longer kept.
+
+        Examples
+        --------
+        >>> job = walls.submit_searches([Part(key="brick.png"), Part(key="gone.png")]).wait()
+        >>> [type(result).__name__ for result in job.results()]
+        ['Hits', 'NotFound']
+        """
         collection = self._library._collection(self.info.collection)
         offset = 0
         while True:

@@ -36,9 +36,28 @@ def plain(value: Any) -> Any:
 class Part:
     """A texture to look for: from a picture, a stored image or a ready signature.
 
-    `box` is (x, y, w, h) in pixels of the upright original; `mask`, in its place, is a picture
-    or array that is non-zero where wanted. `fraction` is the share of an image that should show
-    the texture; parts without one share what is left equally.
+    It is checked by the call that takes it, which raises `InvalidRequest` or `BadImage`.
+
+    Parameters
+    ----------
+    image
+        A path, the bytes of a file, a NumPy array (not a masked one) or a PIL image.
+    key
+        In its place, a stored image. Without a box or mask, its stored signature is used.
+    signature
+        In its place, a ready `Signature`.
+    box
+        `(x, y, w, h)` in pixels of the upright original.
+    mask
+        In place of a box, a picture or array that is non-zero where wanted.
+    fraction
+        The share of an image that should show it. Parts without one share what is left equally.
+
+    Examples
+    --------
+    >>> brick = Part("photos/brick.png", box=(32, 32, 128, 128), fraction=0.4)
+    >>> walls.search(brick, Part(key="grass.png", fraction=0.4))[0].key
+    'yard.png'
     """
 
     image: ImageLike | None = None
@@ -50,6 +69,10 @@ class Part:
     fraction: float | None = None
 
     def data(self) -> PartData:
+        """As a request carries it.
+
+        :meta private:
+        """
         signature: Any = self.signature
         if hasattr(signature, "centers"):
             signature = {"centers": signature.centers, "weights": signature.weights}

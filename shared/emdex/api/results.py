@@ -24,6 +24,26 @@ NOTEBOOK_HITS = 48
 
 @dataclass(frozen=True)
 class Hit:
+    """An image that a search found.
+
+    Attributes
+    ----------
+    key
+        Its path below the source.
+    distance
+        From the query; for an EMD, from 0 to 1.
+    metadata
+        Its fields.
+    coverage
+        For each part, the share of the image that shows it, if the search asked for that.
+
+    Examples
+    --------
+    >>> hit = walls.search(Part(key="grass.png"))[0]
+    >>> hit.key, hit.distance
+    ('grass.png', 0.0)
+    """
+
     key: str
     distance: float
     metadata: Fields = field(default_factory=dict, hash=False)
@@ -31,7 +51,18 @@ class Hit:
 
 
 class Hits(list[Hit]):
-    """Nearest first. `version` is that of the index that answered."""
+    """A list of `Hit`, nearest first, which a notebook shows as pictures. So is a slice of it.
+
+    Attributes
+    ----------
+    version : int
+        That of the index that answered.
+
+    Examples
+    --------
+    >>> [hit.key for hit in walls.search(Part(key="brick.png"))[:2]]
+    ['brick.png', 'yard.png']
+    """
 
     def __init__(self, collection: CollectionLike, hits: Iterable[HitData], version: int) -> None:
         super().__init__(
@@ -61,11 +92,44 @@ class Hits(list[Hit]):
         return some
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Key, distance, coverage and metadata, for a spreadsheet."""
+        """Write key, distance, coverage and metadata for a spreadsheet.
+
+        Parameters
+        ----------
+        path
+            The file, which is UTF-8 with a byte-order mark.
+
+        Raises
+        ------
+        InvalidRequest
+            If it cannot be written.
+
+        Examples
+        --------
+        >>> walls.search(Part(key="brick.png")).to_csv("hits.csv")
+        """
         write_csv(path, *hit_table(self))
 
     def save(self, path: str | os.PathLike[str], query: Sequence[Part] = ()) -> None:
-        """A contact sheet of the first 200 hits, after the parts of `query` if they are given."""
+        """Write a contact sheet of the first 200 hits.
+
+        Parameters
+        ----------
+        path
+            The picture. Its extension gives the format.
+        query
+            Parts to show before the hits.
+
+        Raises
+        ------
+        InvalidRequest
+            If it cannot be written.
+
+        Examples
+        --------
+        >>> brick = Part(key="brick.png", fraction=0.3)
+        >>> walls.search(brick).save("hits.png", query=[brick])
+        """
         from emdex.api.panels import part_panel
         from emdex.display.sheet import contact_sheet, save_picture
 
@@ -117,7 +181,23 @@ def hit_table(hits: Sequence[Hit]) -> tuple[list[str], list[list[Cell]]]:
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """`maps` has, for each part, the mass that went to each pixel at the working size."""
+    """Why an image has its distance, from `Collection.explain`. A notebook shows it as pictures.
+
+    Attributes
+    ----------
+    key
+        The image.
+    distance
+        As a search reports it.
+    maps
+        For each part, a (height, width) array of the mass that went to each working pixel.
+
+    Examples
+    --------
+    >>> (mass,) = walls.explain("yard.png", Part(key="brick.png", fraction=0.3)).maps
+    >>> mass.shape, round(float(mass.sum()), 2)
+    ((256, 256), 0.3)
+    """
 
     key: str
     distance: float
@@ -126,6 +206,10 @@ class Explanation:
 
     @classmethod
     def of(cls, collection: CollectionLike, key: str, reply: ExplainReply) -> Explanation:
+        """Spreads a reply's cells over pixels.
+
+        :meta private:
+        """
         import numpy as np
 
         rows, columns = (np.arange(side) // reply.step for side in (reply.height, reply.width))
@@ -134,7 +218,22 @@ class Explanation:
         return cls(key, reply.distance, maps, collection)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """The picture, and beside it for each part the areas that it matched, lit."""
+        """Write the picture, and beside it for each part the areas that it matched, lit.
+
+        Parameters
+        ----------
+        path
+            Its extension gives the format.
+
+        Raises
+        ------
+        InvalidRequest
+            If it cannot be written.
+
+        Examples
+        --------
+        >>> walls.explain("yard.png", Part(key="brick.png", fraction=0.3)).save("why.png")
+        """
         from emdex.display.sheet import contact_sheet, save_picture
 
         side = 640

@@ -18,7 +18,23 @@ WEIGHT_UNITS = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """Weighted clusters: `centers` is n x d, and `weights` has n entries that sum to 1."""
+    """An image or a part as weighted clusters, which is what the EMD compares.
+
+    Parameters
+    ----------
+    centers
+        (clusters, dimensions) array: each cluster's place in the method's feature space.
+    weights
+        (clusters,) array: the share of the area that each stands for. They sum to 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> black = emdex.Signature(np.array([[0.0]]), np.array([1.0]))
+    >>> halves = emdex.Signature(np.array([[0.0], [100.0]]), np.array([0.5, 0.5]))
+    >>> emdex.emd(black, halves, scale=1), emdex.emd(black, halves, scale=1, fraction=0.5)
+    (0.5, 0.0)
+    """
 
     centers: Floats
     weights: Floats

@@ -34,7 +34,30 @@ def picture_format(path: str | os.PathLike[str]) -> str:
 
 
 def save_curves(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
-    """Draw each method's curve over all queries, and for each of the 20 largest classes."""
+    """Draw each method's precision-recall curve, over all queries and for the 20 largest classes.
+
+    Parameters
+    ----------
+    evaluation
+        From `evaluate`.
+    path
+        It ends in `.png`, `.svg` or `.pdf`.
+
+    Raises
+    ------
+    InvalidRequest
+        If it ends otherwise, or cannot be written.
+
+    Examples
+    --------
+    >>> from emdex.evaluation import evaluate, save_curves
+    >>> import shutil
+    >>> for folder in ("sorted/a", "sorted/b"):
+    ...     _ = shutil.copytree("photos", folder)
+    >>> classes = library.create_collection("classes", source="sorted/", methods=["moments"])
+    >>> _ = classes.index().wait()
+    >>> save_curves(evaluate(classes), "curves.svg")
+    """
     import matplotlib.style
 
     kind, picture = picture_format(path), io.BytesIO()

@@ -73,11 +73,47 @@ def evaluate(
 ) -> Evaluation:
     """Have stored images ask for the others in their folder, and score each method's answers.
 
-    A method is a name or `{name: weight}`; by default, all that are indexed. At most `queries`
-    images ask, drawn from every class by `seed`. Precision and recall count the first `cutoff`
-    hits, and average precision the first `depth` (1,000 by default). With `fit`, some of the
-    queries choose fusion weights and the others score them. `progress` is called with the number
-    of searches done and the number in all.
+    Parameters
+    ----------
+    collection
+        Its folders are its classes.
+    methods
+        Each is a name or `{name: weight}`; by default, all that are indexed.
+    cutoff
+        Precision and recall count this many hits.
+    queries
+        At most this many images ask, drawn from every class.
+    depth
+        Average precision counts this many hits; 1,000 by default.
+    fit
+        Have some of the queries choose fusion weights, and the others score them.
+    seed
+        Draws the queries.
+    progress
+        Called with the number of searches done and the number in all.
+
+    Returns
+    -------
+    Evaluation
+
+    Raises
+    ------
+    InvalidRequest
+        If the folders make no classes, `depth` is below `cutoff`, or `fit` has only one method.
+    Conflict
+        If the index changes meanwhile.
+
+    Examples
+    --------
+    >>> from emdex.evaluation import evaluate
+    >>> import shutil
+    >>> for folder in ("sorted/a", "sorted/b"):
+    ...     _ = shutil.copytree("photos", folder)
+    >>> classes = library.create_collection("classes", source="sorted/", methods=["moments"])
+    >>> _ = classes.index().wait()
+    >>> evaluation = evaluate(classes, cutoff=3)
+    >>> evaluation.classes, [score.method for score in evaluation.methods]
+    (2, ['moments'])
     """
     listed = [methods] if isinstance(methods, str | Mapping) else methods
     asked = _Options.checked(methods=listed, cutoff=cutoff, queries=queries, depth=depth, seed=seed)

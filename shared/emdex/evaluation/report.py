@@ -63,6 +63,8 @@ class Fit(Reply):
 
 
 class Evaluation(Reply):
+    """What `evaluate` found: a score for each of its `methods`, and any `fit`."""
+
     collection: str
     version: int
     images: int
@@ -79,6 +81,7 @@ class Evaluation(Reply):
 
     @property
     def ranks_all(self) -> bool:
+        """Whether each query ranked the whole collection."""
         return self.depth == self.images - 1
 
     @property
