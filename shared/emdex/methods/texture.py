@@ -56,8 +56,8 @@ _COLOUR_PATTERN = {
     "motley": (22.0, 0.0),
     "motley hue": (3.2, 0.0),
 }
-_FEATURES = _PATTERN | _COLOUR | _COLOUR_PATTERN
-_WEIGHTS, _ANY_CAMERA = np.array(list(_FEATURES.values()), float).T
+FEATURES = _PATTERN | _COLOUR | _COLOUR_PATTERN
+_WEIGHTS, _ANY_CAMERA = np.array(list(FEATURES.values()), float).T
 _COLOUR_SHARE = 0.2  # however large `colour` is, its dimensions count at most 1 / this
 _TURNS = 6
 
@@ -65,7 +65,7 @@ _TURNS = 6
 class Texture(ClusteredMethod):
     name = "texture"
     version = 1
-    dimensions = len(_FEATURES)
+    dimensions = len(FEATURES)
     grid = 1 / 256
     tolerance = 0.7
     split_gain = 2.4
@@ -75,7 +75,7 @@ class Texture(ClusteredMethod):
         from emdex.features.texture import features
 
         found = features(picture.pixels, picture.opaque)
-        planes = np.stack([found[name] * weight for name, (weight, _) in _FEATURES.items()])
+        planes = np.stack([found[name] * weight for name, (weight, _) in FEATURES.items()])
         return FeatureMap(np.ascontiguousarray(planes.transpose(1, 2, 0)), (CELL, CELL))
 
     def scale(self, sums: Sequence[int], images: int) -> float:
@@ -97,7 +97,7 @@ class Texture(ClusteredMethod):
 def _turned(centers: Floats, angle: float) -> Floats:
     """A direction repeats every half turn and a grid every quarter, so they turn 2 and 4 x."""
     turned = centers.copy()
-    for x, name in enumerate(_FEATURES):
+    for x, name in enumerate(FEATURES):
         if name.endswith(" x"):
             pair = centers[:, x] / _WEIGHTS[x] + 1j * centers[:, x + 1] / _WEIGHTS[x + 1]
             pair *= np.exp(1j * angle * (4 if name.startswith("grid") else 2))
