@@ -33,10 +33,10 @@ def test_pot_is_imported_late_and_without_torch():
     script = """
 import sys, numpy as np
 from emdex.emd.reference import flow, EmdTerm, Signature
-from emdex.emd.terms import WantedPart
+from emdex.emd.terms import PartVersions
 assert "ot" not in sys.modules
 one = Signature(np.zeros((1, 1)), np.ones(1))
-flow(EmdTerm("emd", 1, (WantedPart((one,), 1),), 1, np.ones(1)), one)
+flow(EmdTerm("emd", 1, (PartVersions((one,), 1),), 1, np.ones(1)), one)
 assert "ot" in sys.modules and "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, env={"PATH": ""})

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,16 +17,27 @@ from numba.core import caching
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Parsing the sources would slow every start. Only imports at the top of a module reach a kernel.
+_IMPORT = re.compile(r"\n(?:from|import) (emdex[\w.]*)(?: import (\([^)]*|.*))?")
+
+
+@cache
+def _read(module: str) -> tuple[bytes, frozenset[str]]:
+    """A hash of a module's source, and the emdex modules that it imports."""
+    source = Path(vars(sys.modules[module])["__file__"]).read_bytes()
+    named = set()
+    for origin, names in _IMPORT.findall("\n" + source.decode()):
+        named |= {origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))}
+    return hashlib.sha256(source).digest(), frozenset(filter(sys.modules.get, named))
+
 
 @cache
 def _fingerprint(module: str) -> bytes:
-    """A hash of a module's source and of the emdex modules whose functions it has imported."""
-    names = vars(sys.modules[module])
-    digest = hashlib.sha256(Path(names["__file__"]).read_bytes())
-    for origin in sorted({str(getattr(value, "__module__", "")) for value in names.values()}):
-        if origin.startswith("emdex.") and origin != module:
-            digest.update(_fingerprint(origin))
-    return digest.digest()
+    """A hash of every source that could have given a module's kernels a callee or a constant."""
+    modules = [module]
+    for each in modules:
+        modules += sorted(_read(each)[1].difference(modules))
+    return hashlib.sha256(b"".join(_read(each)[0] for each in modules)).digest()
 
 
 class _ReadOnlyLocator(caching.InTreeCacheLocator):
@@ -40,7 +52,7 @@ class _Storage(caching.CompileResultCacheImpl):
 
 
 class _Cache(caching.FunctionCache):
-    """numba's own cache would keep a kernel after a change to one that it calls in another file."""
+    """numba's own cache would keep a kernel after a callee or constant changed in another file."""
 
     _impl_class = _Storage
 
