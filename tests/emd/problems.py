@@ -1,10 +1,11 @@
 """Random searches with every awkward case in them, and their answers by POT and plain NumPy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from hypothesis import strategies as st
 
+import emdex
 from emdex.emd.reference import flow
 from emdex.emd.signature import Signature, SignatureTable, rounded
 from emdex.emd.terms import EmdTerm, PartVersions, VectorTerm
@@ -80,9 +81,20 @@ class Space:
         scale = (self.spread.sum() + 0.01) * random.choice([0.02, 0.5, 1, 30])
         return EmdTerm(method, weight, tuple(parts), float(scale), self.emphasis())
 
+    def plain_term(self):
+        """One part in one version, without emphasis: what `emdex.emd` takes."""
+        fraction = float(self.random.choice([0.02, 0.2, 0.9, 1]))
+        parts = (PartVersions((self.wanted(),), fraction),)
+        return replace(self.term(), parts=parts, emphasis=np.ones(self.dimensions))
+
     def vector_term(self, method, weight):
         metric = ["canberra", "cityblock"][self.random.integers(2)]
         return VectorTerm(method, weight, self.wanted().centers[0], metric, self.emphasis())
+
+
+def plain_distance(term, signature):
+    (part,) = term.parts
+    return emdex.emd(part.versions[0], signature, term.scale, part.fraction)
 
 
 def distance(term, signature):

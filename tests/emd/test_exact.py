@@ -7,7 +7,7 @@ from emdex.emd.ground import pack
 from emdex.emd.prepared import layouts_of, prepare
 from emdex.emd.signature import Signature, SignatureTable, rounded
 from emdex.emd.terms import EmdTerm, PartVersions
-from tests.emd.problems import Space, distance, randoms
+from tests.emd.problems import Space, distance, plain_distance, randoms
 
 
 def solved(term, table, limits=np.inf):
@@ -22,6 +22,14 @@ def test_the_solver_agrees_with_pot(random):
     space = Space.draw(random)
     term, table = space.term(), space.table(4)
     expected = [distance(term, table[row]) for row in range(4)]
+    assert solved(term, table) == pytest.approx(expected, abs=1e-9)
+
+
+@given(randoms)
+def test_the_solver_agrees_with_the_plain_distance(random):
+    space = Space.draw(random)
+    term, table = space.plain_term(), space.table(4)
+    expected = [plain_distance(term, table[row]) for row in range(4)]
     assert solved(term, table) == pytest.approx(expected, abs=1e-9)
 
 

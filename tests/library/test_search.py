@@ -41,6 +41,18 @@ def test_the_top_k_is_that_of_pot(indexed, method):
         )
 
 
+def test_a_search_reports_the_plain_distance(indexed):
+    for method, fraction in (("texture", 1), ("texture", 0.2), ("gabor", 0.2)):
+        part = Part(STRIPES, fraction=fraction)
+        query, scale = indexed.describe(part, method), indexed.scale(method)
+        expected = {
+            image.key: emdex.emd(query, indexed.signature(image.key, method), scale, fraction)
+            for image in indexed.images()
+        }
+        hits = indexed.search(part, k=len(expected), method=method)
+        assert dict(ranking(hits)) == pytest.approx(expected, abs=1e-9)
+
+
 def test_every_form_of_a_picture_gives_the_same_hits(indexed, source):
     path = source / "dots/2.png"
     with Image.open(path) as image:

@@ -55,7 +55,7 @@ def emd(query: Signature, image: Signature, scale: float, fraction: float = 1) -
     Raises
     ------
     InvalidRequest
-        If the dimensions differ, or `scale` or `fraction` is out of range.
+        If a signature is malformed, their dimensions differ, or a number is out of range.
 
     Examples
     --------
@@ -63,6 +63,8 @@ def emd(query: Signature, image: Signature, scale: float, fraction: float = 1) -
     >>> emdex.emd(brick, yard, walls.scale(), 0.3) < emdex.emd(brick, yard, walls.scale())
     True
     """
+    _check(query)
+    _check(image)
     if query.centers.shape[1] != image.centers.shape[1]:
         sizes = f"{query.centers.shape[1]} and {image.centers.shape[1]}"
         raise InvalidRequest(f"the signatures have {sizes} dimensions: describe both by one method")
@@ -71,6 +73,14 @@ def emd(query: Signature, image: Signature, scale: float, fraction: float = 1) -
     supply = fraction * query.weights / query.weights.sum()
     costs = ground_distances(query, image, scale)
     return _transport(supply, costs, image.weights / image.weights.sum())[0]
+
+
+def _check(signature: Signature) -> None:
+    centers, weights = signature.centers, signature.weights
+    if centers.ndim != 2 or weights.shape != centers.shape[:1]:
+        raise InvalidRequest("a signature has one weight for each row of its centres")
+    if not (np.isfinite(centers).all() and 0 < weights.sum() < np.inf and weights.min() >= 0):
+        raise InvalidRequest("a signature has finite numbers, a weight above 0 and none below")
 
 
 def ground_distances(
