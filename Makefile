@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 EMDEX_TEST_SHARED ?= ../shared
 
-.PHONY: demo test lint bench install clean
+.PHONY: demo test lint docs bench install clean
 
 demo: $(VENV)/.base  ## Build a small collection, search it, save a contact sheet
 	$(BIN)/emdex demo
@@ -24,6 +24,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
+
+docs: $(VENV)/.dev  ## The manual as a site in build/docs; a broken link fails it
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
 bench: $(VENV)/.dev  ## Timings beside the peers; IMAGES=100000 for the full size
 	$(BIN)/python -m tests.benchmarks --images $(or $(IMAGES),10000)

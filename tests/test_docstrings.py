@@ -1,10 +1,12 @@
-"""Every example in a docstring runs, and everything that users call has one."""
+"""Every docstring's example runs, what users call has one, and the manual's names exist."""
 
 import doctest
 import inspect
 import pkgutil
+import re
 import shutil
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,3 +81,11 @@ def test_what_users_call_has_an_example():
     assert {name for name in bare if ":meta private:" not in docstrings[name]} <= {
         "Collection.coverage"
     }
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "path-of-a-search.md"])
+def test_the_code_that_the_manual_names_exists(page):
+    text = (Path(__file__).parents[1] / "docs" / page).read_text()
+    named = re.findall(r"`(emdex\w*(?:\.\w+)+)`", text)
+    assert named
+    assert all(map(pkgutil.resolve_name, named))
