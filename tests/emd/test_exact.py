@@ -18,19 +18,12 @@ def solved(term, table, limits=np.inf):
 
 @settings(max_examples=300)
 @given(randoms)
-def test_the_solver_agrees_with_pot(random):
+def test_the_solver_agrees_with_pot_and_the_plain_distance(random):
     space = Space.draw(random)
-    term, table = space.term(), space.table(4)
-    expected = [distance(term, table[row]) for row in range(4)]
-    assert solved(term, table) == pytest.approx(expected, abs=1e-9)
-
-
-@given(randoms)
-def test_the_solver_agrees_with_the_plain_distance(random):
-    space = Space.draw(random)
-    term, table = space.plain_term(), space.table(4)
-    expected = [plain_distance(term, table[row]) for row in range(4)]
-    assert solved(term, table) == pytest.approx(expected, abs=1e-9)
+    table = space.table(4)
+    for term, oracle in ((space.term(), distance), (space.plain_term(), plain_distance)):
+        expected = [oracle(term, table[row]) for row in range(4)]
+        assert solved(term, table) == pytest.approx(expected, abs=1e-9)
 
 
 @settings(max_examples=300)
