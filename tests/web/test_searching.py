@@ -48,7 +48,7 @@ def test_a_drawn_box_finds_and_lights_its_texture(site, page):
     ranking = site.ranking(*parts(page, key=MIXED))
     expect_hits(page, ranking)
     assert all("stripes" in key for key in ranking[:10])
-    expect(page.locator(".hit .meter").first).to_have_text(re.compile(r"about \d+%"))
+    expect(page.locator(".hit .tile").first).to_have_text(re.compile(r"distance [\d.]+$"))
     for key, side in (("mixed/stripes-noise.png", 1), ("mixed/noise-stripes.png", 0)):
         hit = page.locator(f".hit[data-key='{key}']")
         hit.scroll_into_view_if_needed()

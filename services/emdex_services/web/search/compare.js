@@ -4,12 +4,10 @@ import { iconButton, modal, toggle } from "../controls.js";
 import { fill, h, latest } from "../dom.js";
 import { icon } from "../icons.js";
 import { frame, LARGE, thumbnail } from "../thumbnails.js";
-import { percent, sentence } from "../words.js";
+import { sentence } from "../words.js";
 import { placed } from "./boxes.js";
-import { estimate, pathLabel } from "./caption.js";
+import { pathLabel } from "./caption.js";
 import { boxed, letter, tint } from "./query.js";
-import { partName } from "./shares.js";
-import { swatch } from "./swatch.js";
 
 function queryFigure({ picture, parts }) {
   const shown = frame(picture, picture.name);
@@ -21,22 +19,10 @@ function queryFigure({ picture, parts }) {
   return h("figure.asked", {}, caption, h("div.mount", {}, shown));
 }
 
-function facts({ picture, parts }, hit) {
+function facts(hit) {
   const fact = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, `${value}`));
-  const share = (part, at) => {
-    const name = `${partName(part)}, ${percent(part.share)} asked`;
-    return h(
-      "div.found",
-      {},
-      swatch(picture, part),
-      h("dl", {}, fact(name, estimate(hit.coverage[at]))),
-    );
-  };
   const metadata = Object.entries(hit.metadata).map(([name, value]) => fact(name, value));
-  return [
-    hit.coverage && parts.map(share),
-    h("dl", {}, fact("Distance", hit.distance.toPrecision(3)), metadata),
-  ];
+  return [h("dl", {}, fact("Distance", hit.distance.toPrecision(3)), metadata)];
 }
 
 async function showHit(tile, mount, fault, signal) {
@@ -89,7 +75,7 @@ export function compare(tiles, first, signal) {
       mount,
     );
     fill(place, `${at + 1} of ${tiles.length}`);
-    fill(details, facts(search, hit), fault);
+    fill(details, facts(hit), fault);
     again.href = link;
     showHit(tiles[at], mount, fault, nextHit());
   }

@@ -4,7 +4,7 @@ import { h, latest } from "../dom.js";
 import { icon } from "../icons.js";
 import { lightLane } from "../lanes.js";
 import { showThumbnail } from "../thumbnails.js";
-import { meters, pathLabel } from "./caption.js";
+import { distance, pathLabel } from "./caption.js";
 import { lights } from "./lights.js";
 
 export class HitTile {
@@ -27,13 +27,7 @@ export class HitTile {
     this.element = h(
       "li.hit",
       { "data-key": hit.key },
-      h(
-        "button.tile",
-        { type: "button", onclick: open },
-        this.#mount,
-        caption,
-        meters(hit, search.parts),
-      ),
+      h("button.tile", { type: "button", onclick: open }, this.#mount, caption, distance(hit)),
       h("a.button.square.again", again, icon("search")),
     );
   }
@@ -41,7 +35,7 @@ export class HitTile {
   /** The overlay for this hit. `run` decides when the request may go. */
   async lights(signal, run = (work) => work()) {
     this.#explanation ??= await run(() => this.search.explain(this.hit, signal));
-    return lights(this.#explanation, this.search.parts, this.hit.coverage);
+    return lights(this.#explanation, this.search.parts);
   }
 
   async setVisible(visible) {

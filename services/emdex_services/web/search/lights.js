@@ -3,7 +3,6 @@
 import { svg } from "../dom.js";
 import { blurred, contours } from "./contours.js";
 import { tint } from "./query.js";
-import { isSeen } from "./requests.js";
 
 const SMOOTHING_ROUNDS = 6;
 const SPECK = 0.08; // of the longest loop; shorter ones are clutter
@@ -29,8 +28,7 @@ function outline(grid) {
     .join("");
 }
 
-/** A dashed line marks what is only the nearest thing to a part that the hit seems to lack. */
-export function lights(explanation, parts, coverage) {
+export function lights(explanation, parts) {
   const grids = explanation.maps.map((map) => density(map, explanation));
 
   const lit = grids[0].map((row, y) =>
@@ -39,7 +37,6 @@ export function lights(explanation, parts, coverage) {
   const [columns, rows] = [lit[0].length, lit.length];
   const line = (grid, at) =>
     svg("path", {
-      class: isSeen(coverage[at]) ? "found" : "nearest",
       d: outline(grid),
       vars: tint(parts[at]),
     });

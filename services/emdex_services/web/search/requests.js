@@ -3,13 +3,8 @@
 import { call, FILE, inCollection } from "../api.js";
 import { method } from "../methods.js";
 import { toWhere } from "./filters.js";
-import { total } from "./query.js";
 
 export const PAGE = 24;
-export const LEAST_SEEN = 0.02;
-
-/** Whether an estimated share is enough to say that the texture is there. */
-export const isSeen = (share) => share >= LEAST_SEEN;
 
 export const methodOf = (collection, options) =>
   method(options.method || collection.indexed_methods[0]);
@@ -44,22 +39,16 @@ export class Search {
       prefix,
       where: toWhere(where),
       group_by: group_by || null,
-      coverage: this.method.clusters,
     };
     return (await this.#post("/search", { body, file, signal })).hits;
   }
 
-  /** A part moves as much mass as the hit seems to have of it, so that area and figure agree. */
   async explain(hit, signal) {
     const { parts, file } = await this.#wanted(signal, true);
-    const shares = this.parts.map((part, at) => ({
-      share: isSeen(hit.coverage[at]) ? hit.coverage[at] : part.share,
-    }));
-    const whole = Math.max(1, total(shares));
     const body = {
       ...this.#matching,
       key: hit.key,
-      parts: parts.map((part, at) => ({ ...part, fraction: shares[at].share / whole })),
+      parts: parts.map((part, at) => ({ ...part, fraction: this.parts[at].share })),
     };
     return this.#post("/explain", { body, file, signal });
   }

@@ -8,12 +8,9 @@ import { count, percent } from "../words.js";
 import { walkWithArrows } from "./arrows.js";
 import { compare } from "./compare.js";
 import { HitTile } from "./hit.js";
-import { isSeen, PAGE } from "./requests.js";
+import { PAGE } from "./requests.js";
 import { partName } from "./shares.js";
 import { swatch } from "./swatch.js";
-
-const NOTHING_SEEN =
-  "None shows quite this texture: these are the nearest. Try another box, or “A phone photo of a sample”.";
 
 /** The query as a sentence, with its swatches for words. */
 function heading({ picture, parts }) {
@@ -131,9 +128,6 @@ export class Results {
     };
     const more = button("Show more", reporting(showMore));
     append(first);
-    const others = first.filter(({ key }) => key !== search.picture.key);
-    const unseen =
-      search.lights && others.length > 0 && !others.some(({ coverage }) => coverage.some(isSeen));
-    return [unseen && h("p.banner", {}, NOTHING_SEEN), grid, h("div.actions", {}, more)];
+    return [grid, h("div.actions", {}, more)];
   }
 }
