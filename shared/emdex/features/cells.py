@@ -65,7 +65,11 @@ def _mirrored(opaque: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 @kernel
 def _separate(lines: NDArray[np.uint8]) -> tuple[Singles, Singles]:
-    """Luma's weights are exact in binary, so a grey picture is the same as its RGB twin."""
+    """From h x 3w bytes of RGB: h x w of luma, and 3 x h/2 x w/2 means of red, green and blue.
+
+    `luma = (77 R + 150 G + 29 B) / 256`. These weights are exact in binary, so a grey picture is
+    the same as its RGB twin.
+    """
     height, width = lines.shape[0], lines.shape[1] // 3
     luma = np.empty((height, width), np.float32)
     colours = np.zeros((3, height // 2, width // 2), np.float32)
@@ -85,14 +89,14 @@ def _separate(lines: NDArray[np.uint8]) -> tuple[Singles, Singles]:
 
 @kernel
 def add_pairs(line: Singles, target: Singles, factor: np.float32) -> None:
-    """Add `factor` x each pair of neighbours in `line` to `target`."""
+    """`target[x] += factor * (line[2x] + line[2x + 1])`; `line` is at least twice as long."""
     for x in range(len(target)):
         target[x] += factor * (line[2 * x] + line[2 * x + 1])
 
 
 @kernel
 def halved(plane: Singles) -> Singles:
-    """Means of 2 x 2 blocks. Both sides are even."""
+    """The h/2 x w/2 means of the 2 x 2 blocks of an h x w plane. Both sides are even."""
     means = np.zeros((plane.shape[0] // 2, plane.shape[1] // 2), np.float32)
     for y in range(len(plane)):
         add_pairs(plane[y], means[y // 2], np.float32(0.25))
@@ -109,7 +113,11 @@ def pooled(planes: Singles, side: int) -> Singles:
 
 @kernel
 def _blur(planes: Singles, weights: Singles, taps: Singles) -> Singles:
-    """Five taps each way over `planes` x `weights`, with zeros outside."""
+    """Each of n x h x w `planes`, times h x w `weights`, under five symmetric taps each way.
+
+    `out[p, y, x] = sum(taps[i + 2] * taps[j + 2] * (planes[p] * weights)[y + i, x + j])` for i and
+    j from -2 to 2, with zeros outside.
+    """
     count, height, width = planes.shape
     blurred = np.empty_like(planes)
     pitch = width + 4
@@ -128,6 +136,10 @@ def _blur(planes: Singles, weights: Singles, taps: Singles) -> Singles:
 
 @kernel
 def _convolve(line: Singles, step: int, taps: Singles, target: Singles) -> None:
+    """`target[i] = sum(taps[t] * line[i + t * step])` over five symmetric taps.
+
+    `line` is at least `4 * step` longer than `target`.
+    """
     b, c, d, e = line[step:], line[2 * step :], line[3 * step :], line[4 * step :]
     outer, inner, middle = taps[0], taps[1], taps[2]
     for i in range(len(target)):

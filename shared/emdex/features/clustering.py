@@ -35,7 +35,7 @@ def cluster(points: Singles, weights: Singles, most: int, gain: float) -> tuple[
 
 @kernel
 def nearest_centers(points: Singles, centers: Singles) -> Labels:
-    """For each point, the centre at the least Euclidean distance."""
+    """For each of n x d `points`, the first of k x d `centers` with the least `|p - c|^2`."""
     labels = np.zeros(len(points), np.intp)
     block = 64  # points side by side, so that the loops vectorise without reordering a sum
     columns = np.zeros((points.shape[1], block), np.float32)
@@ -61,7 +61,7 @@ def nearest_centers(points: Singles, centers: Singles) -> Labels:
 
 @kernel
 def _means(points: Singles, weights: Singles, labels: Labels) -> tuple[Singles, Singles]:
-    """The centres and weights of the clusters that are not empty."""
+    """Of n x d `points`: `sum(w p) / sum(w)` and `sum(w)` for each label that has any weight."""
     sums = np.zeros((labels.max() + 1, points.shape[1]))
     totals = np.zeros(len(sums))
     for i in range(len(points)):
@@ -76,6 +76,10 @@ def _means(points: Singles, weights: Singles, labels: Labels) -> tuple[Singles, 
 
 @kernel
 def _divide(points: Singles, weights: Singles, most: int, enough: float) -> Labels:
+    """A label below `most` for each of n x d `points`.
+
+    The cluster with the largest `sum(w |p - mean|^2)` is halved until none has more than `enough`.
+    """
     labels = np.zeros(len(points), np.intp)
     errors = np.zeros(most)
     errors[0] = _spread(points, weights, np.arange(len(points)))[1].sum()
@@ -95,7 +99,7 @@ def _divide(points: Singles, weights: Singles, most: int, enough: float) -> Labe
 
 @kernel
 def _spread(points: Singles, weights: Singles, members: Labels) -> tuple[Singles, Singles]:
-    """The mean of the members, and their weighted squared error in each dimension."""
+    """Over the rows `members` of n x d `points`: d means m, and d errors `sum(w (p - m)^2)`."""
     mean = np.zeros(points.shape[1], np.float32)
     error = np.zeros(points.shape[1], np.float32)
     total = np.float32(0)
@@ -114,7 +118,10 @@ def _spread(points: Singles, weights: Singles, members: Labels) -> tuple[Singles
 
 @kernel
 def _halve(points: Singles, weights: Singles, members: Labels) -> NDArray[np.bool_]:
-    """Two-means, started from a cut across the widest dimension."""
+    """For each of `members`, whether it joins the second half.
+
+    Two rounds of 2-means start from a cut through the mean, across the dimension of most error.
+    """
     mean, error = _spread(points, weights, members)
     widest = error.argmax()
     own, own_weights = points[members], weights[members]

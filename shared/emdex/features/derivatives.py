@@ -39,7 +39,10 @@ def levels(plane: Singles, side: int) -> Singles:
 
 @kernel(error_model="numpy")
 def derivatives(plane: Singles, side: int, count: int) -> Singles:
-    """The first `count` planes of a `Derivatives`, for cells of `side` pixels, a power of 2."""
+    """The first `count` planes of a `Derivatives`: count x h/side x w/side means over cells.
+
+    `plane` is h x w, and is reflected at its edges. `side` is a power of 2 that divides h and w.
+    """
     height, width = plane.shape
     lines = np.empty((3, width + 2), np.float32)
     above, here, below = lines[0], lines[1], lines[2]
@@ -70,7 +73,7 @@ def derivatives(plane: Singles, side: int, count: int) -> Singles:
 
 @kernel
 def _widen(line: Singles, target: Singles) -> None:
-    """Copy `line`, reflected by one pixel at each end."""
+    """Copy w pixels into a `target` of w + 2, reflected by one at each end."""
     for x in range(len(line)):
         target[x + 1] = line[x]
     target[0], target[-1] = line[1], line[-2]
@@ -80,6 +83,10 @@ def _widen(line: Singles, target: Singles) -> None:
 def _add_gradients(
     above: Singles, here: Singles, below: Singles, plain: Singles, root: Singles
 ) -> None:
+    """From three lines of w + 2 pixels, add `g` to w sums and `sqrt(g + 1/2)` to w others.
+
+    `g = sqrt(dx^2 + dy^2)`, of differences over two pixels that are smoothed by (3, 10, 3) / 16.
+    """
     for x in range(len(plain)):
         falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
         dx = _STRAIGHT * (here[x + 2] - here[x]) + _DIAGONAL * (falling + rising)
@@ -98,6 +105,12 @@ def _add_curvatures(
     saddle: Singles,
     blob: Singles,
 ) -> None:
+    """From three lines of w + 2 pixels, add to w sums each of::
+
+    laplacian_size = |L|, with L the nine-point Laplacian
+    saddle = sqrt((xx - yy)^2 + (2 xy)^2)
+    blob = sign(L) * sqrt(max(L^2 - saddle^2, 0)) / 2, the root of the Hessian's determinant
+    """
     for x in range(len(laplacian_size)):
         xx = here[x] + here[x + 2] - _TWO * here[x + 1]
         yy = above[x + 1] + below[x + 1] - _TWO * here[x + 1]
@@ -114,6 +127,7 @@ def _add_curvatures(
 
 @kernel
 def _add_extremity(above: Singles, here: Singles, below: Singles, extremity: Singles) -> None:
+    """From three lines of w + 2 pixels, add `mean(clip(neighbour - pixel, -1, 1))^2` to w sums."""
     for x in range(len(extremity)):
         votes = _ZERO
         for dx in range(3):

@@ -63,6 +63,12 @@ def _fold(
 ) -> None:
     """Add the filtered spectrum into `tile`. Both hold real and imaginary parts in turn.
 
+    `spectrum` is the h x (w + 2) real transform of an h x w picture, and `tile` is h/4 x w/2. At a
+    frequency that lies a along the wave and b across it, with f for `frequency`::
+
+        q = ((a - f) / (RADIAL_WIDTH f))^2 / 2 + (b / (ANGULAR_WIDTH f))^2 / 2
+        tile[y mod h/4, x mod w/4] += gain * spectrum[y, x] / 16, in complex numbers
+
     The gain is exp(-q) less its value at frequency zero, so brightness gives no response and the
     filter ends at the ellipse through the origin. Nothing is kept between picture sizes.
     """
@@ -108,7 +114,10 @@ def _fold(
 
 @kernel
 def _decay(q: np.float32) -> np.float32:
-    """exp(-q) to 1e-5 for q in 0..7, as a polynomial, which vectorises where exp does not."""
+    """exp(-q) to 1e-5 for q in 0..7: the 16th power of five terms of the series of exp(-q / 16).
+
+    A polynomial vectorises where exp does not.
+    """
     t = q * np.float32(-1 / 16)
     e = np.float32(1 / 6) + t * np.float32(1 / 24)
     e = np.float32(1) + t * (np.float32(1) + t * (np.float32(0.5) + t * e))
@@ -140,7 +149,12 @@ def energies(luma: Singles) -> Singles:
 
 @kernel(error_model="numpy")
 def _gather(fine: Singles, coarse: Singles, means: Singles) -> None:
-    """`fine` and `coarse` hold real and imaginary parts in turn."""
+    """Add one scale's statistics to `means`, which is (PHASE + 1) x rows x columns of cells.
+
+    `fine` holds the responses z and `coarse` the responses c, each ORIENTATIONS x samples x twice
+    the samples, as real and imaginary parts in turn. A cell is the mean of 2 x 2 samples: of |z| at
+    each orientation, then of POWER, AMPLITUDE and PHASE as they are defined above.
+    """
     width = 2 * means.shape[2]
     lines = np.empty((3, width), np.float32)
     size, power, phase = lines[0], lines[1], lines[2]
