@@ -6,9 +6,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 import emdex
+from emdex.emd.classifier import Classifier
 from emdex.emd.reference import flow
 from emdex.emd.signature import Signature, SignatureTable, rounded
-from emdex.emd.terms import EmdTerm, PartVersions, VectorTerm
+from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart, VectorTerm
 
 randoms = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -68,12 +69,23 @@ class Space:
             self.dimensions,
         ).astype(float)
 
-    def term(self, method="emd", weight=1.0):
+    def classifier(self):
+        supports = np.vstack([self._clusters()[0] for _ in range(self.random.choice([1, 2, 20]))])
+        coefficients = self.random.normal(size=len(supports)) * self.random.choice([0, 3, 300])
+        gains = self.emphasis() / (self.spread.sum() + 0.01)
+        return Classifier(supports, coefficients, gains, self.random.normal())
+
+    def term(self, method="emd", weight=1.0, taught=0.0):
+        """Each part is a material with the probability `taught`."""
         random = self.random
         shares = random.random(random.choice([1, 1, 2, 3])) + 0.05
         fractions = shares / shares.sum() * random.choice([0.02, 0.2, 0.9, 1, 1, 1 + 1e-12])
         parts = []
         for fraction in fractions:
+            # A step of 0.1 is not a whole float, so the oracle might round to another code.
+            if taught and self.grid != 0.1 and random.random() < taught:
+                parts.append(TaughtPart(self.classifier(), float(fraction)))
+                continue
             versions = [self.wanted() for _ in range(random.choice([1, 1, 3]))]
             if random.random() < 0.1:
                 versions.append(versions[0])

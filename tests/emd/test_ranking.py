@@ -19,7 +19,10 @@ def draw(random, count):
     for name in random.choice(["emd", "emd2", "vector"], random.choice([1, 1, 2, 3]), False):
         space = Space.draw(random, 1 if name == "vector" else random.choice([2, 9]))
         weight = float(random.choice([1, 1, 0.3, 7, 0 if terms else 1]))
-        terms.append((space.vector_term if name == "vector" else space.term)(name, weight))
+        if name == "vector":
+            terms.append(space.vector_term(name, weight))
+        else:
+            terms.append(space.term(name, weight, taught=random.choice([0, 0, 0.6])))
         tables[name] = space.table(min(count, 150)).take(np.arange(count) % 150)
     return terms, tables
 

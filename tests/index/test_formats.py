@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 import emdex
-from emdex.stores.format import FORMAT_VERSION
 from tests.answers import answers, fresh_answers
 from tests.pictures import sample_files, texture, write_files
 
+RELEASED = [1]
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+
+@pytest.fixture(params=RELEASED)
 def kept(request, tmp_path):
     return shutil.copytree(Path(__file__).parent / f"format-{request.param}", tmp_path / "kept")
 

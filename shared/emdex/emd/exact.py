@@ -59,7 +59,13 @@ def _fill(
     stride, rows = padded(image.columns), 0
     for part in range(first, end):
         start, stop = query.versions[chosen[part]], query.versions[chosen[part] + 1]
-        l1_distances(query, start, stop, image, p.l1, rows)
+        if query.taught[part]:
+            costs = pointer(image.costs[part], np.float32)
+            for at in range(stride):  # the exponent that gives this ground distance
+                own = np.float64(costs[image.first + min(at, image.columns - 1)])
+                p.l1[rows * stride + at] = -np.log1p(-own)
+        else:
+            l1_distances(query, start, stop, image, p.l1, rows)
         for cluster in range(start, stop):
             p.supply[rows] = int(query.masses[cluster] * MASS_UNITS)
             rows += 1

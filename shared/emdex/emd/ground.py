@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from emdex.emd.jit import step
 from emdex.emd.prepared import read_centers
-from emdex.emd.signature import Floats
+from emdex.emd.signature import Floats, Signature
 from emdex.emd.simd import LINE, line_start, load, magnitude, pointer, prefetch, splat, store
 from emdex.emd.solver import ROW, WIDTH, padded
-from emdex.emd.terms import EmdTerm
+from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart
 
 
 class PackedQuery(NamedTuple):
@@ -21,6 +21,7 @@ class PackedQuery(NamedTuple):
     versions: NDArray[np.int64]  # version v owns the clusters versions[v]:versions[v + 1]
     parts: NDArray[np.int64]  # part p owns the versions parts[p]:parts[p + 1]
     fractions: Floats
+    taught: NDArray[np.bool_]  # by part; such a part has one cluster, whose centre is not read
     gains: Floats  # emphasis / D
     mass: float  # of all the parts
     most_rows: int  # the most clusters that one version of each part can add up to
@@ -30,8 +31,10 @@ def pack(term: EmdTerm) -> PackedQuery:
     excess = max(1.0, sum(part.fraction for part in term.parts))  # by rounding
     fractions = [part.fraction / excess for part in term.parts]
     centers, masses = [], []
-    for part, fraction in zip(term.parts, fractions, strict=True):
-        for version in part.versions:
+    supply = (Signature(np.zeros((1, len(term.emphasis))), np.ones(1)),)
+    parts = [part.versions if isinstance(part, PartVersions) else supply for part in term.parts]
+    for versions, fraction in zip(parts, fractions, strict=True):
+        for version in versions:
             order = (-version.weights).argsort(kind="stable")
             centers.append(version.centers[order])
             masses.append(version.weights[order] * (fraction / version.weights.sum()))
@@ -39,11 +42,12 @@ def pack(term: EmdTerm) -> PackedQuery:
         np.concatenate(centers, dtype=float).clip(-1e100, 1e100),
         np.concatenate(masses, dtype=float),
         np.array([0, *map(len, masses)], np.int64).cumsum(),
-        np.array([0, *(len(part.versions) for part in term.parts)], np.int64).cumsum(),
+        np.array([0, *map(len, parts)], np.int64).cumsum(),
         np.array(fractions, float),
+        np.array([isinstance(part, TaughtPart) for part in term.parts]),
         np.asarray(term.emphasis, float) / term.scale,
         float(sum(fractions)),
-        sum(max(len(version.weights) for version in part.versions) for part in term.parts),
+        sum(max(len(version.weights) for version in versions) for versions in parts),
     )
     if query.most_rows > ROW or query.centers.shape[1:] != query.gains.shape:
         raise ValueError(f"a query has at most {ROW} clusters, and an emphasis for each dimension")
@@ -58,6 +62,8 @@ class ImageClusters(NamedTuple):
     centers: Any  # dimensions x padded columns
     weights: Any  # in WEIGHT_UNITS
     columns: int  # its clusters
+    first: int  # the place of the first in its table
+    costs: Any  # by part, the address of a taught part's costs in that table
 
 
 def image_room(dimensions: int, clusters: int) -> Floats:
@@ -86,7 +92,8 @@ def read_image(segment: Any, row: int, scratch: Floats) -> ImageClusters:
         for k in range(dimensions):
             for lane in range(WIDTH):
                 centers[k * stride + at + lane] = plain[(at + lane) * dimensions + k]
-    return ImageClusters(centers, pointer(segment.weights + 2 * first, np.uint16), columns)
+    weights = pointer(segment.weights + 2 * first, np.uint16)
+    return ImageClusters(centers, weights, columns, first, pointer(segment.costs, np.int64))
 
 
 @step
@@ -114,7 +121,7 @@ def l1_distances(
 
 @step
 def similarity(l1: Any) -> Any:
-    """`exp(-spans)` for a vector: within 1e-12 in doubles, and exactly 1 at 0."""
+    """`exp(-l1)` for a vector: within 1e-12 in doubles, and exactly 1 at 0."""
     t = min(l1, 40.0) * (1 / 256)
     root = 1 - t * (1 - t * (1 / 2 - t * (1 / 6 - t * (1 / 24 - t * (1 / 120)))))
     for _ in range(8):

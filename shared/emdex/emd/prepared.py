@@ -8,24 +8,26 @@ cluster of every image in a block. An image with fewer clusters than its block r
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from emdex.emd.classifier import Classifier
 from emdex.emd.jit import kernel, step
-from emdex.emd.signature import Floats, SignatureTable
+from emdex.emd.signature import Floats, Mask, SignatureTable, Singles
 from emdex.emd.simd import LINE, pointer
 
 LANES = 64
 MOST_CLUSTERS = 1024
+_CLASSIFIERS = 8  # whose costs a table remembers
 # The scan adds up `weight * code` in 16 bits, for RUN pairs of dimensions at a time.
 RUN, LARGEST_WEIGHT, WEIGHT_OF_RUN = 32, 64, 1024
 
 _ADDRESSES = ("centers", "weights", "offsets", "codes", "order", "slots", "low", "steps")
-_NUMBERS = ("rows", "dimensions", "most_clusters", "integers")
+_NUMBERS = ("costs", "rows", "dimensions", "most_clusters", "integers")
 LAYOUT = np.dtype(
     [(name, np.int64) for name in _ADDRESSES + _NUMBERS] + [("grid", float), ("unit", float)]
 )
@@ -39,6 +41,19 @@ class PreparedTable:
     table: SignatureTable
     arrays: tuple[NDArray[Any], ...]
     layout: bytes
+    regions: Mask | None = None  # the clusters that own pixels; None for all
+    _costs: dict[bytes, Singles] = field(default_factory=dict)
+
+    def costs(self, classifier: Classifier) -> Singles:
+        """For each cluster, the probability that it is not the classifier's material."""
+        if (costs := self._costs.pop(classifier.identity, None)) is None:
+            costs = classifier.costs(self.table.centers, self.table.grid)
+            if self.regions is not None:
+                costs[~self.regions] = 1
+        for oldest in list(self._costs)[: 1 - _CLASSIFIERS]:
+            self._costs.pop(oldest, None)
+        self._costs[classifier.identity] = costs
+        return costs
 
     @property
     def nbytes(self) -> int:
@@ -46,10 +61,13 @@ class PreparedTable:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy must not keep the addresses."""
-        return partial(prepare, coded=len(self.arrays) == len(_ADDRESSES)), (self.table,)
+        coded = len(self.arrays) == len(_ADDRESSES)
+        return partial(prepare, coded=coded, regions=self.regions), (self.table,)
 
 
-def prepare(table: SignatureTable, *, coded: bool = True) -> PreparedTable:
+def prepare(
+    table: SignatureTable, *, coded: bool = True, regions: Mask | None = None
+) -> PreparedTable:
     """A vector method needs no byte codes. They do not depend on D, so that may change."""
     stored = np.float32 if table.grid is None else np.int16
     table = SignatureTable(
@@ -75,7 +93,7 @@ def prepare(table: SignatureTable, *, coded: bool = True) -> PreparedTable:
     _record(layout, arrays)
     if coded and len(table):
         arrays = _add_codes(layout, arrays, sizes)
-    return PreparedTable(table, arrays, layout.tobytes())
+    return PreparedTable(table, arrays, layout.tobytes(), regions)
 
 
 def layouts_of(segments: Sequence[PreparedTable], dimensions: int) -> Layouts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emdex.emd.exact import Indices, emds, vector_distances
-from emdex.emd.ground import PackedQuery, pack
-from emdex.emd.prepared import Layouts, PreparedTable, layouts_of, prepare
+from emdex.emd.ground import pack
+from emdex.emd.prepared import PreparedTable, layouts_of, prepare
 from emdex.emd.scan import scan
 from emdex.emd.signature import Floats, Mask
-from emdex.emd.terms import EmdTerm, Term, VectorTerm
+from emdex.emd.taught import TaughtCosts
+from emdex.emd.terms import EmdTerm, PartVersions, Term, VectorTerm
 
 __all__ = ["Candidates", "PreparedTable", "nearest", "prepare"]
 
@@ -68,19 +69,35 @@ def _waves(starts: Indices, k: int) -> Iterator[tuple[int, int]]:
         first = end
 
 
-@dataclass(frozen=True)
 class _Scorer:
     """One term, and its method's table in every segment."""
 
-    term: Term
-    query: PackedQuery | None
-    layouts: Layouts
-
-    @classmethod
-    def of(cls, term: Term, segments: Sequence[Candidates]) -> _Scorer:
+    def __init__(self, term: Term, segments: Sequence[Candidates]) -> None:
         tables = [segment.tables[term.method] for segment in segments]
-        query = pack(term) if isinstance(term, EmdTerm) else None
-        return cls(term, query, layouts_of(tables, len(term.emphasis)))
+        self.term, self.layouts = term, layouts_of(tables, len(term.emphasis))
+        self.query = self._plain = pack(term) if isinstance(term, EmdTerm) else None
+        self._taught = None
+        if isinstance(term, EmdTerm) and self.query is not None and self.query.taught.any():
+            self._taught = TaughtCosts(term, tables, self.layouts)
+            self.layouts = self._taught.layouts
+            plain = tuple(part for part in term.parts if isinstance(part, PartVersions))
+            self._plain = pack(replace(term, parts=plain)) if plain else None
+
+    def bound(self, first: int, end: int, limits: Floats, out: Floats) -> None:
+        """At most the unweighted term, for each row of the segments `first:end`."""
+        if isinstance(self.term, VectorTerm):
+            vector_distances(self.term, self.layouts[first:end], out)
+        elif self._taught is None:
+            assert self.query is not None
+            scan(self.query, self.layouts[first:end], limits, out)
+        else:
+            assert self.query is not None
+            ceilings, costs = limits * self.query.mass, np.zeros(len(out))
+            self._taught.add_own_costs(first, end, self.query.fractions, ceilings, costs)
+            if plain := self._plain:
+                scan(plain, self.layouts[first:end], (ceilings - costs) / plain.mass, out)
+                costs += out * plain.mass
+            np.divide(costs, self.query.mass, out=out)
 
 
 class _Search:
@@ -92,7 +109,7 @@ class _Search:
         pool: ThreadPoolExecutor,
         threads: int,
     ) -> None:
-        scorers = [_Scorer.of(term, segments) for term in terms]
+        scorers = [_Scorer(term, segments) for term in terms]
         sizes = scorers[0].layouts["rows"]
         if any((scorer.layouts["rows"] != sizes).any() for scorer in scorers[1:]):
             raise ValueError("the tables of a segment must have the same rows")
@@ -104,7 +121,7 @@ class _Search:
         self.segments, self.top, self.pool, self.threads = segments, top, pool, threads
 
     def run(self, first: int, end: int) -> None:
-        """Offer the leaders every row of the segments `first:end` that could join them."""
+        """Offer the top k every row of the segments `first:end` that could join it."""
         base, top = self.starts[first], self.top
         values = np.empty((len(self.scorers), self.starts[end] - base))
         bounds = np.empty(values.shape[1])
@@ -146,12 +163,8 @@ class _Search:
             if segment.allowed is not None:
                 bounds[low:high] = np.where(segment.allowed, 0, np.nan)
         for scorer, own in zip(self.scorers, values, strict=True):
-            term, layouts = scorer.term, scorer.layouts[first:end]
-            if isinstance(term, VectorTerm):
-                vector_distances(term, layouts, own)
-            elif scorer.query is not None:
-                scan(scorer.query, layouts, (self.top.limit - bounds) / term.weight, own)
-            own *= term.weight
+            scorer.bound(first, end, (self.top.limit - bounds) / scorer.term.weight, own)
+            own *= scorer.term.weight
             bounds += own
 
     def _solve(self, positions: Indices, values: Floats, limits: Floats) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from emdex.emd.signature import Floats, Signature
-from emdex.emd.terms import VERSION_TIE, EmdTerm
+from emdex.emd.signature import Floats, Mask, Signature
+from emdex.emd.terms import VERSION_TIE, EmdTerm, TaughtPart
 from emdex.errors import InvalidRequest
 
 _BACKENDS = {"torch": "PYTORCH", "jax": "JAX", "cupy": "CUPY", "tensorflow": "TENSORFLOW"}
@@ -100,10 +100,20 @@ def _transport(supply: Floats, costs: Floats, capacity: Floats) -> tuple[float, 
     return float((plan * costs).sum() / supply.sum()), plan
 
 
-def flow(term: EmdTerm, signature: Signature) -> tuple[float, list[Floats]]:
-    """The EMD, without the term's weight, and the mass that each part sends to each cluster."""
+def flow(
+    term: EmdTerm, signature: Signature, regions: Mask | None = None
+) -> tuple[float, list[Floats]]:
+    """The EMD, without the term's weight, and the mass that each part sends to each cluster.
+
+    Only the clusters in `regions`, if that is given, can show a material.
+    """
     supplies, costs = [], []
     for part in term.parts:
+        if isinstance(part, TaughtPart):
+            own = part.classifier.costs(signature.centers).astype(float)
+            supplies.append(np.array([part.fraction]))
+            costs.append(np.where(True if regions is None else regions, own, 1)[None])
+            continue
         options = [
             (v.weights * part.fraction, ground_distances(v, signature, term.scale, term.emphasis))
             for v in part.versions

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 # Stored weights are whole multiples of 1 / WEIGHT_UNITS, so they sum to exactly 1.

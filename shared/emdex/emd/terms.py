@@ -1,9 +1,12 @@
 """A query as the kernels see it: a sum of weighted distances, one term a method."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from emdex.emd.signature import Floats, Signature
+
+if TYPE_CHECKING:
+    from emdex.emd.classifier import Classifier
 
 Metric = Literal["canberra", "cityblock"]
 
@@ -20,15 +23,23 @@ class PartVersions:
 
 
 @dataclass(frozen=True)
+class TaughtPart:
+    """`fraction` of a material: one supply, which moves into a cluster at the classifier's cost."""
+
+    classifier: "Classifier"
+    fraction: float
+
+
+@dataclass(frozen=True)
 class EmdTerm:
     """`weight` x the EMD of the joined parts, whose fractions sum to at most 1.
 
-    The ground distance is `1 - exp(-sum(emphasis * |p - q|) / scale)`.
+    The ground distance of a plain part is `1 - exp(-sum(emphasis * |p - q|) / scale)`.
     """
 
     method: str
     weight: float
-    parts: tuple[PartVersions, ...]
+    parts: tuple[PartVersions | TaughtPart, ...]
     scale: float
     emphasis: Floats
 

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from emdex.errors import Corrupt
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAGIC = b"emdex\0"
 _HEADER = struct.Struct("<6sHQ")
 _ALIGNMENT = 16

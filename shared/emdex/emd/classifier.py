@@ -1,0 +1,138 @@
+"""A learned ground distance: the probability that a cluster is not some material.
+
+The score of a point x is a sum of kernels on the support vectors s::
+
+    score(x) = bias + sum(coefficient * exp(-sum(gains * |x - s|)))
+    cost(x) = 1 / (1 + exp(score(x)))
+
+Coordinates are rounded to bytes on a grid that the support vectors alone decide, so a cluster has
+the same cost in any segment.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emdex.emd.jit import kernel
+from emdex.emd.signature import Floats, Singles
+from emdex.emd.simd import (
+    convert,
+    load,
+    magnitude,
+    pair_products,
+    pointer,
+    splat,
+    store,
+    total,
+    view,
+)
+
+MOST_DIMENSIONS = 256  # so that a sum of bytes fits 16 bits
+_SUPPORTS, _DIMENSIONS = 32, 8  # side by side in a vector
+_BYTES = 2 * _SUPPORTS
+
+
+class _Coded(NamedTuple):
+    slopes: Singles  # by dimension: a coordinate's code is slope * x + offset
+    offsets: Singles
+    codes: NDArray[np.uint8]  # blocks x pairs of dimensions x _SUPPORTS x 2
+    sums: Singles  # of each support vector's codes
+    coefficients: Singles
+    step: float  # the exponent that one code stands for
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    supports: Floats  # n x d
+    coefficients: Floats  # n
+    gains: Floats  # d
+    bias: float
+
+    @cached_property
+    def identity(self) -> bytes:
+        arrays = self.supports, self.coefficients, self.gains, np.array(self.bias)
+        return b"".join(array.tobytes() for array in arrays)
+
+    def scores(self, points: NDArray[Any], grid: float | None = None) -> Singles:
+        """The log odds of n x d `points`, which are in steps of `grid` if that is given."""
+        integers = points.dtype == np.int16
+        points = np.ascontiguousarray(points, np.int16 if integers else np.float32)
+        coded = self._coded._replace(slopes=self._coded.slopes * np.float32(grid or 1))
+        out, own = np.empty(len(points), np.float32), np.zeros(len(coded.slopes), np.uint8)
+        # The kernel reads whole vectors, so the last points need something after them.
+        body = max(len(points) - _DIMENSIONS, 0)
+        tail = np.append(points[body:], np.zeros(_DIMENSIONS, points.dtype))
+        for values, scores in ((points, out[:body]), (tail, out[body:])):
+            _scores(values.ctypes.data, integers, points.shape[1], coded, own, scores)
+        return out + np.float32(self.bias)
+
+    def costs(self, points: NDArray[Any], grid: float | None = None) -> Singles:
+        """The probability that each point is not the material."""
+        costs: Singles = 1 / (1 + np.exp(np.minimum(self.scores(points, grid), 80)))
+        return costs
+
+    @cached_property
+    def _coded(self) -> _Coded:
+        count, dimensions = self.supports.shape
+        if dimensions > MOST_DIMENSIONS:
+            raise ValueError(f"a classifier has at most {MOST_DIMENSIONS} dimensions")
+        rows, columns = count + -count % _SUPPORTS, dimensions + -dimensions % _DIMENSIONS
+        scaled = self.supports * self.gains
+        low, high = scaled.min(axis=0), scaled.max(axis=0)
+        step = max(float((high - low).max()) / 255, 1e-6)
+        slopes, offsets = np.zeros((2, columns), np.float32)
+        slopes[:dimensions] = self.gains / step
+        offsets[:dimensions] = 127.5 - (low + high) / 2 / step
+        codes = np.zeros((rows, columns), np.uint8)
+        codes[:count, :dimensions] = np.rint(scaled / step + offsets[:dimensions]).clip(0, 255)
+        blocks = codes.reshape(-1, _SUPPORTS, columns // 2, 2).transpose(0, 2, 1, 3).copy()
+        coefficients = np.append(self.coefficients, np.zeros(rows - count)).astype(np.float32)
+        return _Coded(slopes, offsets, blocks, codes.sum(axis=1, dtype="f"), coefficients, step)
+
+
+@kernel(_nrt=False, error_model="numpy")
+def _scores(
+    address: int, integers: bool, dimensions: int, coded: _Coded, own: Any, out: Singles
+) -> None:
+    """`sum(|p - q|) = sum(p) + sum(q) - 2 sum(min(p, q))` for codes p and q.
+
+    Every support vector lies in the coded range, so a point's way to that range adds to each of its
+    distances. `exp(-t)` is taken as `(1 - u + u^2 / 2)^32` with `u = t / 32`, within 0.0003.
+    """
+    pairs, words = len(own) // 2, pointer(own.ctypes.data, np.uint16)
+    ones = splat(np.uint8(1), _BYTES)
+    for row in range(len(out)):
+        sums = splat(np.float32(0), _DIMENSIONS)
+        for k in range(0, len(own), _DIMENSIONS):
+            at = row * dimensions + k
+            if integers:
+                values = convert(load(pointer(address, np.int16), at, _DIMENSIONS), np.float32)
+            else:
+                values = load(pointer(address, np.float32), at, _DIMENSIONS)
+            exact = values * load(coded.slopes, k, _DIMENSIONS) + load(
+                coded.offsets, k, _DIMENSIONS
+            )
+            inside = min(max(exact, 0.0), 255.0)
+            code = convert(inside + 0.5, np.int32)
+            store(own, k, convert(code, np.uint8))
+            sums = sums + magnitude(exact - inside) + convert(code, np.float32)
+        beside, score = total(sums), splat(np.float32(0), _SUPPORTS)
+        for block in range(len(coded.codes)):
+            shared = splat(np.uint16(0), _SUPPORTS)
+            for pair in range(pairs):
+                theirs = load(coded.codes, (block * pairs + pair) * _BYTES, _BYTES)
+                mine = view(splat(words[pair], _SUPPORTS), np.uint8)
+                shared = shared + pair_products(min(theirs, mine), ones)
+            l1 = load(coded.sums, block * _SUPPORTS, _SUPPORTS) + beside
+            l1 = l1 - 2 * convert(convert(shared, np.int32), np.float32)
+            u = min(l1 * (coded.step / 32), 1.0)
+            similar = 1 - u * (1 - u * 0.5)
+            for _ in range(5):
+                similar = similar * similar
+            score = score + similar * load(coded.coefficients, block * _SUPPORTS, _SUPPORTS)
+        out[row] = total(score)
