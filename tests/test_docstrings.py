@@ -35,7 +35,8 @@ def public():
                 yield name, value
             elif not issubclass(value, Reply):
                 yield name, value
-                for member, held in vars(value).items():
+                own = (base for base in value.__mro__ if base.__module__.startswith("emdex"))
+                for member, held in (item for base in own for item in vars(base).items()):
                     called = inspect.isfunction(held) or isinstance(held, property | classmethod)
                     if called and not member.startswith("_"):
                         yield f"{name}.{member}", held
@@ -78,9 +79,7 @@ def test_what_users_call_has_an_example():
     docstrings = {name: value.__doc__ or "" for name, value in public()}
     assert {"open", "emd", "Collection.search", "Job.failures", "evaluate"} <= set(docstrings)
     bare = {name for name, text in docstrings.items() if ">>>" not in text}
-    assert {name for name in bare if ":meta private:" not in docstrings[name]} <= {
-        "Collection.coverage"
-    }
+    assert not {name for name in bare if ":meta private:" not in docstrings[name]}
 
 
 @pytest.mark.parametrize("page", ["architecture.md", "path-of-a-search.md"])

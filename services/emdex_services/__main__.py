@@ -16,6 +16,8 @@ from emdex_services.cli import (
     evaluate,
     index,
     jobs,
+    materials,
+    measure,
     metadata,
     search,
     upload,
@@ -33,14 +35,15 @@ app = typer.Typer(
 )
 
 for command in (
-    *(demo.demo, index.index, search.search, search.explain, search.coverage, search.batch),
-    *(search.signature, index.schedule, collections.export, collections.import_),
+    *(demo.demo, index.index, search.search, search.explain, measure.coverage, measure.mask),
+    *(search.batch, search.signature, index.schedule, collections.export, collections.import_),
     *(serve.serve, serve.token, up.up, upload.upload, serve.worker, serve.scheduler),
     *(evaluate.evaluate, doctor.doctor),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(collections.app, name="collections")
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(materials.app, name="materials")
 app.add_typer(metadata.app, name="metadata")
 
 

@@ -11,17 +11,18 @@ if TYPE_CHECKING:
     from emdex.api.collection import Collection
     from emdex.api.job import Job
     from emdex.api.library import Library, open
-    from emdex.api.part import Part
+    from emdex.api.part import Material, Part
     from emdex.api.results import Explanation, Hit, Hits
+    from emdex.api.review import Review
     from emdex.emd.signature import Signature
 
 __all__ = [
-    "Collection", "EmdexError", "Explanation", "Hit", "Hits", "Job", "Library", "Part",
-    "Signature", "emd", "open",
+    "Collection", "EmdexError", "Explanation", "Hit", "Hits", "Job", "Library", "Material",
+    "Part", "Review", "Signature", "emd", "open",
 ]  # fmt: skip
 
 # Imported on first use, so that the command line and the workers load only what they need.
-_HOMES = ("api.library", "api.collection", "api.results", "emd.signature")
+_HOMES = ("api.library", "api.collection", "api.results", "api.measuring", "emd.signature")
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

@@ -3,6 +3,11 @@
 MAX_K = 10_000
 MAX_OFFSET = 100_000
 MAX_PARTS = 8
+MAX_MARKS = 1_000  # in one material
+MAX_CORNERS = 100_000  # in one ring of a polygon
+MAX_RINGS = 1_000  # in one polygon
+MAX_MATERIALS = 200  # saved in one collection
+MAX_MATERIAL_BYTES = 256 << 20  # of the pictures and masks that a saved material keeps
 MAX_CLUSTERS = 256  # in a signature that the caller supplies
 MIN_FRACTION = 1e-6
 MAX_BATCH = 1_000  # searches in one query job

@@ -11,6 +11,7 @@ from typing import IO, Any, Generic, Literal, Protocol, TypeVar
 
 from emdex.schema import collections as c
 from emdex.schema import jobs as j
+from emdex.schema import materials as m
 from emdex.schema import search as s
 from emdex.schema.base import Nothing, OfCollection, Reply, Request
 from emdex.schema.system import Damage, Status
@@ -96,13 +97,30 @@ PREVIEW = Operation(f"POST {_ONE}/preview", c.Preview, c.Thumbnail, "Show an upl
 SEARCH = Operation(f"POST {_ONE}/search", s.Search, s.SearchReply, "Find the nearest images")
 EXPLAIN = Operation(f"POST {_ONE}/explain", s.Explain, s.ExplainReply, "Show where parts match")
 COVERAGE = Operation(
-    f"POST {_ONE}/coverage", s.Coverage, s.CoverageReply, "Estimate each image's share of a part"
+    f"POST {_ONE}/coverage", s.Coverage, s.CoverageReply, "Measure each image's share of a part"
 )
 DESCRIBE = Operation(f"POST {_ONE}/describe", s.Describe, s.SignatureData, "Get a part's signature")
 SIGNATURE = Operation(
     f"GET {_ONE}/signature", s.GetSignature, s.SignatureData, "Get a stored signature"
 )
 SCALE = Operation(f"GET {_ONE}/scale", s.OfMethod, s.Scale, "Get D of the ground distance")
+
+_MATERIAL = _ONE + "/materials/{name}"
+
+LIST_MATERIALS = Operation(
+    f"GET {_ONE}/materials", OfCollection, m.MaterialList, "List saved materials"
+)
+SAVE_MATERIAL = Operation(
+    f"PUT {_MATERIAL}", m.SaveMaterial, m.MaterialInfo, "Save or replace a material", "manage"
+)
+GET_MATERIAL = Operation(f"GET {_MATERIAL}", m.OfMaterial, s.MaterialData, "Get a material's marks")
+DELETE_MATERIAL = Operation(
+    f"DELETE {_MATERIAL}", m.OfMaterial, Nothing, "Delete a material", "manage"
+)
+MASK = Operation(f"POST {_ONE}/mask", m.GetMask, m.MaskReply, "Show where a material lies")
+REVIEW = Operation(
+    f"POST {_ONE}/review", m.ReviewMaterial, m.ReviewReply, "Check a material, and suggest marks"
+)
 
 SUBMIT_INDEX = Operation(
     f"POST {_ONE}/index-jobs", j.SubmitIndex, j.JobInfo, "Start an index job", "manage", 202

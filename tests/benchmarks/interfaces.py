@@ -72,8 +72,8 @@ FEATURES = {
         ["explain", "{name}", KEY, "{image}", "--box", "{box}", "--json"],
     ),
     "coverage of every image": (
-        lambda c, picture, box: c.coverage(Part(unseen(picture), box=box)),
-        ["coverage", "{name}", "{image}", "--box", "{box}", "--json"],
+        lambda c, picture, box: c.coverage(Part(unseen(picture), box=box), 0.7),
+        ["coverage", "{name}", "{image}", "--box", "{box}", "--tolerance", "0.7", "--json"],
     ),
     "query job of 100 searches": (batch, None),
     "export": (export, ["export", "{name}", "archive"]),

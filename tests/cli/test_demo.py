@@ -5,12 +5,15 @@ from pathlib import Path
 def test_the_demo_finds_its_bricks_twice_and_its_commands_work(run):
     hits = run("demo --json").json
     assert sum(hit["metadata"]["red_brick"] >= 15 for hit in hits) >= len(hits) - 1 >= 10
+    assert all(abs(100 * hit["coverage"][0] - hit["metadata"]["red_brick"]) < 8 for hit in hits)
     assert Path("emdex-demo/demo/hits.png").exists()
 
     Path("emdex-demo").rename("moved here")
     lines = run("demo --data", "moved here").out.splitlines()
     assert shlex.split(lines[-1])[1:] == ["serve", "--data", "moved here"]
-    (search,) = (line for line in lines if " search " in line)
+    plain, search = (line for line in lines if " search " in line)
+    found = run("", *shlex.split(plain)[1:], "--json").json
+    assert all(hit["metadata"]["red_brick"] >= 15 for hit in found)
     assert run("", *shlex.split(search)[1:], "--json").json == hits
     assert run("jobs --json --data", "moved here").json[0]["added"] == 0
 

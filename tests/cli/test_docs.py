@@ -55,8 +55,12 @@ def test_micrographs(run):
         save(grey.astype(np.uint16) * 16, f"micrographs/{name}.tif")
 
     follow(run, "how-to-micrographs.md")
-    shares = {row["key"]: float(row["coverage"]) for row in rows("shares.csv")}
+    shares = {row["key"]: float(row["carbide"]) for row in rows("shares.csv")}
     assert shares["A1/001.tif"] > 0.3 > 0.1 > shares["B2/001.tif"]
+    assert [(row["sample"], row["images"]) for row in rows("samples.csv")] == [
+        ("A1", "2"),
+        ("B2", "2"),
+    ]
     shown = []
     (code,) = blocks("how-to-micrographs.md", "python")
     exec(code, {"display": lambda *results: shown.extend(r._repr_html_() for r in results)})

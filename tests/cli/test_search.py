@@ -90,7 +90,9 @@ def test_bad_input_gets_one_sentence(run, shop, line, complaint):
 
 
 def test_table_csv_and_sheet_together(run, shop):
-    ran = run(f"{STRIPES} -k 2 --offset 1 --coverage --csv hits.csv --sheet hits.png")
+    ran = run(
+        f"{STRIPES} -k 2 --offset 1 --coverage --tolerance 0.7 --csv hits.csv --sheet hits.png"
+    )
     header, *rows = map(str.split, ran.out.splitlines())
     assert header == ["#", "key", "distance", "coverage", "kind", "lot"]
     assert [row[0] for row in rows] == ["2", "3"]
@@ -106,8 +108,8 @@ def test_explain_coverage_and_signature(run, shop):
     assert explained["distance"] == shop.explain("mixed.png", part).distance
     assert np.sum(explained["maps"]) == pytest.approx(0.3, abs=1e-3)
     assert Path("where.png").exists()
-    shares = run("coverage shop dots.png --at-least 10% --json").json
-    assert shares == {k: v for k, v in shop.coverage(Part("dots.png")).items() if v >= 0.1}
+    shares = run("coverage shop dots.png --tolerance 0.7 --at-least 10% --json").json
+    assert shares == {k: v for k, v in shop.coverage(Part("dots.png"), 0.7).items() if v >= 0.1}
     assert list(shares.values()) == sorted(shares.values(), reverse=True)
     signature = run("signature shop --key mixed.png").json
     assert signature["weights"] == shop.signature("mixed.png").weights.tolist()

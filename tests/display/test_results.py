@@ -65,7 +65,7 @@ def test_a_thousand_hits_stay_small_and_can_be_sliced(collection):
 
 
 def test_hits_as_csv(collection, tmp_path):
-    hits = collection.search(STRIPES, coverage=True)
+    hits = collection.search(STRIPES, coverage=True, tolerance=0.7)
     hits.to_csv(tmp_path / "hits.csv")
     rows = list(csv.DictReader((tmp_path / "hits.csv").read_text("utf-8-sig").splitlines()))
     assert [(r["key"], float(r["distance"]), float(r["coverage"])) for r in rows] == [

@@ -56,7 +56,11 @@ def error_of(response):
             {"parts": [{"image": "$"}], "method": {"haar": 1, "texture": 2}},
         ),
         ("explain", {"key": "dots/0.png"}, {"key": "dots/0.png", "parts": [{"image": "$"}]}),
-        ("coverage", {"box": "[100,0,90,190]"}, {"part": {"image": "$", "box": RIGHT}}),
+        (
+            "coverage",
+            {"box": "[100,0,90,190]", "tolerance": "0.7"},
+            {"part": {"image": "$", "box": RIGHT}, "tolerance": 0.7},
+        ),
         (
             "describe",
             {"method": "haar", "box": "", "request": ""},
@@ -181,3 +185,19 @@ def test_the_page_is_confined_and_revalidated(client):
     assert page.cache_control.no_cache
     assert client.get("/", headers={"If-None-Match": page.headers["ETag"]}).status_code == 304
     assert client.get(STOCK).cache_control.no_store
+
+
+def test_a_material_is_taught_by_a_form_and_used_by_name(client):
+    marks = {
+        "yes": [{"picture": 0, "box": RIGHT}],
+        "no": [{"image": "room", "box": [0, 0, 90, 190]}],
+    }
+    body = json.dumps({"material": marks | {"pictures": ["room"]}})
+    form = {"request": body, "room": (io.BytesIO(ROOM), "room.png")}
+    saved = client.put(f"{STOCK}/materials/fine dots", data=form)
+    assert saved.json == {"name": "fine dots", "yes": 1, "no": 1}
+    shares = upload(client, "coverage", material="fine dots").json["shares"]
+    mask = client.post(f"{STOCK}/mask", json={"key": "dots/0.png", "material": "fine dots"}).json
+    assert min(shares["dots/0.png"], mask["share"]) > 0.9
+    assert len(client.get(f"{STOCK}/materials/fine dots").json["pictures"]) == 1
+    assert client.delete(f"{STOCK}/materials/fine dots").status_code == 200

@@ -1,8 +1,11 @@
 import threading
+import time
 
 import pytest
 
 from emdex.api.library import Library
+from emdex.engine import collections
+from emdex.jobs.schedule import schedule_after
 from emdex.settings import Settings
 from emdex_services.runtime import engine as scheduler
 from emdex_services.runtime.engine import open_engine
@@ -27,7 +30,10 @@ def test_it_outlasts_an_outage_and_says_so_once(caplog, ticking, pictures):
     thread.start()
     wait_until(lambda: caplog.messages, 10)
     with redis:
-        library.create_collection("often", pictures).schedule("* * * * * *")
+        library.create_collection("often", pictures)
+        # Only a schedule that is already stored may have seconds, and a minute is long to wait.
+        every_second = schedule_after("* * * * * *", "UTC", time.time())
+        collections._set_schedule(library.backend, "often", every_second)
         job = wait_until(lambda: next(library.jobs("often"), None), 10, "a scheduled job")
         said = caplog.messages
     assert job.kind == "index"

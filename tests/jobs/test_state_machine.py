@@ -239,6 +239,9 @@ def test_a_job_that_no_process_is_running_says_so(tmp_path):
         job = bench.library.create_collection("c", bench.source, methods=["gabor"]).index()
         assert job.notice is None
         bench.store.clock += lease.LEASE_SECONDS
-        assert "paused" in next(bench.library.jobs()).notice
+        assert job.refresh().notice is None  # this process has taken it on
+        store, settings = bench.store, bench.settings
+        another = Library(Engine(store, ByHand(store, settings), settings))
+        assert "paused" in next(another.jobs()).notice
         bench.finish()
         assert job.refresh().notice is None

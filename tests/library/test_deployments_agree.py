@@ -2,10 +2,11 @@
 
 import io
 import tarfile
+from dataclasses import replace
 
 import pytest
 
-from emdex import Part
+from emdex import Material, Part
 from emdex.errors import Conflict, InvalidRequest
 from tests.answers import PROBE, answers, counts
 from tests.data import DATA
@@ -33,14 +34,17 @@ def test_photos_in_minio_rank_as_they_do_in_a_folder(embedded, remote, cluster, 
     coat = Part(root / "queries/zebra_204.jpg", box=(312, 100, 240, 120), fraction=0.1)
     assert all(hit.key.startswith("zebra/") for hit in served.search(coat, k=3))
     stored = Part(key=next(iter(files)))
+    taught = Part(material=Material(yes=[replace(coat, fraction=None)], no=[stored]), fraction=0.2)
     for parts, options in [
-        ([coat], {"k": 12, "coverage": True}),
+        ([coat], {"k": 12, "coverage": True, "tolerance": 0.7}),
+        ([taught], {"coverage": True}),
         ([coat, stored], {"method": "gabor", "any_rotation": True}),
         ([coat], {"any_scale": True, "any_camera": True, "colour": 0.5}),
         ([stored], {"method": {"texture": 1, "haar": 0.2, "moments": 0.4}, "k": 99}),
     ]:
         assert served.search(*parts, **options) == local.search(*parts, **options)
-    assert served.coverage(coat) == local.coverage(coat)
+    assert served.coverage(taught) == local.coverage(taught)
+    assert served.review(taught).suggested[0].box == local.review(taught).suggested[0].box
     here, there = (c.explain(stored.key, coat).maps[0] for c in (local, served))
     assert (here == there).all()
     assert served.scale("gabor") == local.scale("gabor")

@@ -149,13 +149,13 @@ def test_explain_notices_a_changed_file_but_not_a_touched_one(indexed, source):
 
 
 def test_coverage_estimates_each_share_and_hits_can_carry_it(indexed):
-    shares = indexed.coverage(Part(DOTS))
+    shares = indexed.coverage(Part(DOTS), 0.7)
     assert len(shares) == 18
     assert shares["dots/0.png"] > 0.8
     assert 0.35 < shares["mixed/a.png"] < 0.65
     assert shares["mixed/b.png"] < 0.1
     assert set(indexed.coverage(Part(STRIPES), tolerance=1, prefix="noise/").values()) == {1}
-    for hit in indexed.search(Part(DOTS, fraction=0.2), coverage=True):
+    for hit in indexed.search(Part(DOTS, fraction=0.2), coverage=True, tolerance=0.7):
         assert hit.coverage == (shares[hit.key],)
 
 

@@ -29,11 +29,14 @@ def test_every_feature_works_with_it_and_the_deployments_agree(embedded, remote,
     assert hits[0].key == "a.png"
     expected = distance_by_pot(served, "a.png", [dots, stripes], "learned")
     assert hits[0].distance == pytest.approx(expected, abs=1e-6)
-    for options in ({"method": {"learned": 1, "texture": 1}}, {"prefix": "a", "coverage": True}):
-        assert served.search(dots, **options) == local.search(dots, **options)
-    assert served.coverage(dots) == pytest.approx(
-        {"a.png": 0.5, "b.png": 0, "dots.png": 1}, abs=0.15
-    )
+    others = [Part(key="b.png"), Part(key="a.png", box=stripes.box)]
+    taught = Part(material=emdex.Material(yes=[dots.image], no=others), fraction=0.2)
+    for options in ({"method": {"learned": 1, "texture": 1}}, {"prefix": "a"}):
+        assert served.search(taught, stripes, **options) == local.search(taught, stripes, **options)
+    shares = served.coverage(taught)
+    assert shares == pytest.approx({"a.png": 0.5, "b.png": 0, "dots.png": 1}, abs=0.15)
+    assert served.mask("a.png", taught).mean() == pytest.approx(shares["a.png"], abs=0.08)
+    assert served.explain("a.png", taught).maps[0][:, 112:].sum() == pytest.approx(0.2, abs=0.02)
     (heat,) = served.explain("a.png", dots).maps
     assert heat[:, 112:].sum() == pytest.approx(0.2, abs=0.02)
 

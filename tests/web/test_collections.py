@@ -31,7 +31,7 @@ def test_a_collection_is_created_followed_scheduled_and_deleted(cluster, remote,
     expect(job).to_contain_text(re.compile("Done.*8 added · 1 failed"))
     job.get_by_text("1 file could not be read").click()
     expect(job.get_by_role("rowheader")).to_have_text("dots/<b>torn.png")
-    expect(page.locator(".cache")).to_contain_text("8 pictures")
+    expect(page.locator(".shelf")).to_contain_text("8 pictures")
     expect(page.locator(".workers li")).to_have_count(len(remote.status().workers))
 
     page.get_by_label("Index again").select_option("weekly")

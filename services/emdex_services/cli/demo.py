@@ -1,4 +1,4 @@
-"""`demo`: a first search, with nothing to download or set up."""
+"""`demo`: a first search and a first measurement, with nothing to download or set up."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,8 +22,8 @@ def demo(
     ] = Path("emdex-demo"),
     as_json: Json = False,
 ) -> None:
-    """Build a small collection and search it."""
-    from emdex.api.part import Part
+    """Build a small collection, search it, teach it a material and measure that."""
+    from emdex.api.part import Material, Part
     from emdex_services.cli.demo_pictures import QUERY_BOX, WANTED, make_demo
 
     target, tell = Target(data), say if as_json else print_line
@@ -49,21 +49,34 @@ def demo(
         collection.set_metadata(made.metadata)
 
         part = Part(made.query, box=QUERY_BOX, fraction=_FRACTION)
-        hits = collection.search(part, k=_HITS, coverage=True)
-        box = ",".join(map(str, QUERY_BOX))
-        search = target.command(
-            *("search", NAME, str(made.query), "--box", box, "--fraction", str(_FRACTION)),
-            *("-k", str(_HITS), "--coverage"),
+        box, amount = ",".join(map(str, QUERY_BOX)), ("--fraction", str(_FRACTION))
+        tell("")
+        tell(f"Which of {len(collection)} pictures are at least {_FRACTION:.0%} like this box?")
+        tell(
+            f"  {target.command('search', NAME, str(made.query), '--box', box, *amount, '-k', '5')}"
         )
         tell("")
-        tell(f"Which of {len(collection)} pictures are at least {_FRACTION:.0%} {WANTED}?")
-        tell(f"  {search}")
+        if not as_json:
+            show_hits(collection.search(part, k=5))
+
+        yes, no = (
+            [Part(key=key, box=area) for key, area, wanted in made.marks if wanted == side]
+            for side in (True, False)
+        )
+        collection.save_material(WANTED, Material(yes=yes, no=no))
+        taught = Part(material=WANTED, fraction=_FRACTION)
+        hits = collection.search(taught, k=_HITS, coverage=True)
+        search = "search", NAME, "--material", WANTED, *amount, "-k", str(_HITS), "--coverage"
+        tell("")
+        tell(f"Taught {WANTED} by {len(yes)} boxes that show it and {len(no)} that do not.")
+        tell("How much of each picture is that?")
+        tell(f"  {target.command(*search)}")
         tell("")
         show_hits(hits, as_json=as_json)
         sheet = folder / "hits.png"
-        hits.save(sheet, [part])
+        hits.save(sheet, [taught])
     tell("")
-    tell("Coverage is estimated from the pixels; red_brick is the percentage really laid.")
+    tell("Coverage is measured from the pixels; red_brick is the percentage really laid.")
     tell(f"The query and its hits, as pictures: {sheet}")
     tell("To draw boxes of your own in a browser:")
     tell(f"  {target.command('serve')}")

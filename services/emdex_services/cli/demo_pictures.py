@@ -20,6 +20,7 @@ PLOTS = 110
 WIDTH, HEIGHT = 512, 384
 WANTED = "red brick"
 QUERY_BOX = (40, 60, 200, 160)
+_MARK = 56  # pixels a side
 
 _PHOTOS = (
     *("astronaut.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "cell.png"),
@@ -43,6 +44,7 @@ class Demo:
     pictures: Path
     query: Path
     metadata: dict[str, dict[str, str | int]]
+    marks: list[tuple[str, tuple[int, int, int, int], bool]]  # key, box, and whether it is WANTED
 
 
 def _sample(name: str) -> Image.Image:
@@ -100,6 +102,15 @@ def _laid(layout: NDArray[np.intp], grounds: list[str], random: np.random.Genera
     return Image.fromarray(pixels)
 
 
+def _box_inside(area: NDArray[np.bool_]) -> tuple[int, int, int, int] | None:
+    """A mark as far from the area's borders as it can be, if it fits."""
+    from scipy.ndimage import distance_transform_cdt
+
+    depth = distance_transform_cdt(np.pad(area, 1))[1:-1, 1:-1]
+    y, x = divmod(int(depth.argmax()), WIDTH)
+    return (x - _MARK // 2, y - _MARK // 2, _MARK, _MARK) if depth.max() > _MARK // 2 else None
+
+
 def _keep(picture: Image.Image, path: Path) -> None:
     """A file that is there stays as it is, so that a second run has nothing to index."""
     if not path.exists():
@@ -111,13 +122,18 @@ def _keep(picture: Image.Image, path: Path) -> None:
 
 def make_demo(folder: Path) -> Demo:
     """The same pictures every time. Each plot's metadata has its true percentage of red brick."""
-    demo = Demo(folder / "pictures", folder / "query.jpg", {})
+    demo = Demo(folder / "pictures", folder / "query.jpg", {}, [])
+    unmarked = Counter(dict.fromkeys(_GROUNDS, 2) | {WANTED: 5})
     random = np.random.default_rng(7)
     odds = np.array(list(_GROUNDS.values())) / sum(_GROUNDS.values())
     for number in range(1, PLOTS + 1):
         grounds = random.choice(list(_GROUNDS), 3, replace=False, p=odds).tolist()
         layout, key = _layout(random), f"plots/plot-{number:03}.jpg"
         _keep(_laid(layout, grounds, random), demo.pictures / key)
+        for n, name in enumerate(grounds):
+            if unmarked[name] and (box := _box_inside(layout == n)):
+                unmarked[name] -= 1
+                demo.marks.append((key, box, name == WANTED))
         shares = Counter({name: int((layout == n).sum()) for n, name in enumerate(grounds)})
         demo.metadata[key] = {
             "mostly": shares.most_common(1)[0][0],

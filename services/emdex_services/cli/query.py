@@ -2,30 +2,45 @@
 
 import sys
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from emdex.errors import InvalidRequest
 from emdex_services.cli import notation
+from emdex_services.cli.marks import STORED, No, Yes, marked
 
 if TYPE_CHECKING:
     from emdex.api.collection import Collection
     from emdex.api.part import Part
 
-_STORED = "key:"
+_MATERIAL = "material:"
 _NONE = "-"
+
+Tolerance = Annotated[
+    float | None,
+    Option(metavar="DISTANCE", help="For a plain part's coverage: how unlike counts, from 0 to 1."),
+]
 
 
 @dataclass(frozen=True)
 class PartOptions:
     images: Annotated[
         list[str] | None,
-        Argument(metavar="IMAGE", help="A file, key:KEY for a stored image, or - for stdin."),
+        Argument(
+            metavar="IMAGE",
+            help="A file, key:KEY for a stored image, material:NAME, or - for stdin.",
+        ),
     ] = None
     key: Annotated[
         list[str] | None, Option("--key", metavar="KEY", help="A stored image, in place of IMAGE.")
     ] = None
+    material: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A saved material, in place of IMAGE.")
+    ] = None
+    yes: Yes = None
+    no: No = None
     box: Annotated[
         list[str] | None, Option(metavar="X,Y,W,H", help="Only this area, in pixels from top left.")
     ] = None
@@ -39,12 +54,30 @@ class PartOptions:
 
     @property
     def pictures(self) -> list[str]:
-        if self.images and self.key:
+        ways = [
+            self.images or [],
+            [STORED + key for key in self.key or ()],
+            [_MATERIAL + name for name in self.material or ()],
+        ]
+        if sum(map(bool, ways)) > 1:
             # Their order among each other, which boxes and fractions follow, would be lost.
-            raise InvalidRequest(f"beside files, write a stored image as {_STORED}KEY, not --key")
-        if not self.images and not self.key:
-            raise InvalidRequest("name a picture to look for, or a stored image with --key")
-        return self.images or [_STORED + key for key in self.key or ()]
+            raise InvalidRequest(
+                f"to mix them, write a stored image as {STORED}KEY, not --key, and a material as "
+                f"{_MATERIAL}NAME"
+            )
+        if not (named := max(ways, key=len) + [_MATERIAL] * bool(self.yes or self.no)):
+            raise InvalidRequest(
+                "name a picture to look for, a stored image with --key, or a --material"
+            )
+        return named
+
+    def spare(self, path: Path | None) -> None:
+        """Refuse to save over a picture of the query."""
+        marks = marked(self.yes, self.no)
+        files = (file for mark in (*marks.yes, *marks.no) for file in (mark.image, mark.mask))
+        read = [*self.pictures, *(self.mask or ()), *(str(file) for file in files if file)]
+        if path and path.exists() and any(Path(p).exists() and path.samefile(p) for p in read):
+            raise InvalidRequest(f"{path} is a picture of the query: save under another name")
 
     def build(self, *, repeat: bool = False) -> list["Part"]:
         """Each option is given once a part, in order. One picture may serve all parts, and with
@@ -66,21 +99,23 @@ class PartOptions:
             return [None if value == _NONE else value for value in values]
 
         piped = sys.stdin.buffer.read() if _NONE in pictures else None
-        origins: list[dict[str, Any]] = [
-            {"key": name.removeprefix(_STORED)}
-            if name.startswith(_STORED)
-            else {"image": piped if name == _NONE else name}
-            for name in pictures
-        ]
+
+        def origin(name: str) -> dict[str, Any]:
+            if name.startswith(_MATERIAL):
+                return {"material": name.removeprefix(_MATERIAL) or marked(self.yes, self.no)}
+            if name.startswith(STORED):
+                return {"key": name.removeprefix(STORED)}
+            return {"image": piped if name == _NONE else name}
+
         return [
             Part(
-                **origin,
+                **origin(name),
                 box=None if box is None else notation.numbers(box, "--box", "X,Y,W,H"),
                 mask=mask,
                 fraction=None if fraction is None else notation.share(fraction, "--fraction"),
             )
-            for origin, box, mask, fraction in zip(
-                origins,
+            for name, box, mask, fraction in zip(
+                pictures,
                 each("--box", self.box),
                 each("--mask", self.mask),
                 each("--fraction", self.fraction),
@@ -142,8 +177,9 @@ class RankingOptions:
         str | None, Option(metavar="FIELD", help="Only the best image for each value of it.")
     ] = None
     coverage: Annotated[
-        bool, Option("--coverage", help="Estimate how much of each hit shows each part.")
+        bool, Option("--coverage", help="Measure how much of each hit shows each material.")
     ] = False
+    tolerance: Tolerance = None
 
     def options(self, collection: "Collection") -> dict[str, Any]:
         field = self.group_by and notation.field_named(self.group_by, collection.info().fields)

@@ -1,4 +1,4 @@
-"""Questions about a texture: `search`, `batch`, `explain`, `coverage` and `signature`."""
+"""Questions about a texture: `search`, `batch`, `explain` and `signature`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emdex.errors import InvalidRequest
-from emdex_services.cli import notation
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.hits import show_hits, show_results
 from emdex_services.cli.jobs import show_submitted
@@ -14,17 +13,10 @@ from emdex_services.cli.options import Csv, Json, Name, NoWait, Target
 from emdex_services.cli.output import (
     print_json,
     print_line,
-    print_rows,
     say,
 )
 from emdex_services.cli.progress import check_no_wait, exit_unless_succeeded, follow
 from emdex_services.cli.query import FilterOptions, MatchingOptions, PartOptions, RankingOptions
-
-
-def _spare_the_query(path: Path | None, parts: PartOptions) -> None:
-    read = map(Path, [*parts.pictures, *(parts.mask or ())])
-    if path and path.exists() and any(p.exists() and p.samefile(path) for p in read):
-        raise InvalidRequest(f"{path} is a picture of the query: save under another name")
 
 
 @grouped
@@ -47,10 +39,12 @@ def search(
     \b
       emdex search rugs room.jpg --box 40,60,200,120 --fraction 0.2 -k 12
       emdex search rugs a.jpg b.jpg --fraction 10% --fraction 10%
+      emdex search alloy --material carbide --fraction 20% --coverage
+      emdex search rugs --yes this.jpg --no not-that.jpg
     """
     wanted = parts.build()
-    _spare_the_query(sheet, parts)
-    _spare_the_query(csv, parts)
+    parts.spare(sheet)
+    parts.spare(csv)
     with target.collection(name) as collection:
         options = matching.options() | filters.options(collection) | ranking.options(collection)
         hits = collection.search(*wanted, **options)
@@ -80,7 +74,7 @@ def batch(
     if no_wait and csv:
         raise InvalidRequest("with --no-wait, give --csv later to `emdex jobs results`")
     wanted = parts.build(repeat=True)
-    _spare_the_query(csv, parts)
+    parts.spare(csv)
     with target.collection(name) as collection:
         options = matching.options() | filters.options(collection) | ranking.options(collection)
         job = collection.submit_searches(wanted, **options)
@@ -108,7 +102,7 @@ def explain(
     if not out and not as_json:
         raise InvalidRequest("name the picture to save, as in --out where.png, or give --json")
     wanted = parts.build()
-    _spare_the_query(out, parts)
+    parts.spare(out)
     with target.collection(name) as collection:
         explanation = collection.explain(hit, *wanted, **matching.options())
         if as_json:
@@ -119,35 +113,6 @@ def explain(
         if out:
             explanation.save(out)
             say(f"Saved {out}")
-
-
-@grouped
-def coverage(
-    name: Name,
-    parts: PartOptions,
-    matching: MatchingOptions,
-    filters: FilterOptions,
-    target: Target,
-    tolerance: Annotated[
-        float | None, Option(metavar="DISTANCE", help="How unlike still counts, from 0 to 1.")
-    ] = None,
-    at_least: Annotated[
-        str, Option(metavar="SHARE", help="Only images with this much: 0.2 or 20%.")
-    ] = "0",
-    csv: Csv = None,
-    as_json: Json = False,
-) -> None:
-    """Estimate how much of each image shows a texture."""
-    part, least = parts.only(), notation.share(at_least, "--at-least")
-    if not 0 <= least <= 1:
-        raise InvalidRequest(f"--at-least is a share such as 0.2 or 20%, not {at_least!r}")
-    _spare_the_query(csv, parts)
-    with target.collection(name) as collection:
-        options = matching.options() | filters.options(collection)
-        shares = collection.coverage(part, tolerance, **options)
-    rows = sorted((item for item in shares.items() if item[1] >= least), key=lambda item: -item[1])
-    shown = [(key, share if csv else f"{share:.0%}") for key, share in rows]
-    print_rows(["key", "coverage"], shown, csv, dict(rows) if as_json else None)
 
 
 @grouped

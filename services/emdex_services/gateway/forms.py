@@ -10,10 +10,11 @@ from emdex.errors import InvalidRequest
 from emdex.schema.base import Request
 from emdex_services.gateway.bodies import each_once, json_object
 
-TAKE_FORMS = frozenset({op.SEARCH, op.EXPLAIN, op.COVERAGE, op.DESCRIBE, op.PREVIEW})
+TAKE_FLAT_FORMS = frozenset({op.SEARCH, op.EXPLAIN, op.COVERAGE, op.DESCRIBE, op.PREVIEW})
+TAKE_FORMS = TAKE_FLAT_FORMS | {op.SAVE_MATERIAL, op.MASK, op.REVIEW}
 JSON_FIELD = "request"
 FILE_FIELDS = ("image", "mask")
-PART_FIELDS = (*FILE_FIELDS, "key", "box", "fraction")
+PART_FIELDS = (*FILE_FIELDS, "key", "material", "box", "fraction")
 
 
 def form_fields(
@@ -31,19 +32,34 @@ def form_fields(
         if len(documents) > 1 or texts:
             raise InvalidRequest(f"a form with a `{JSON_FIELD}` field has only files beside it")
         return _with_files(json_object(documents[0], f"the field `{JSON_FIELD}`"), files)
+    if "material" in model.model_fields:
+        raise InvalidRequest(f"send JSON, or a form with the JSON in its field `{JSON_FIELD}`")
     return _flat(model, texts, files)
 
 
 def _with_files(fields: dict[str, Any], files: "MultiDict[str, bytes]") -> dict[str, Any]:
-    parts = fields.get("parts")
-    for holder in (fields, fields.get("part"), *(parts if isinstance(parts, list) else ())):
-        for slot in FILE_FIELDS:
-            if isinstance(holder, dict) and isinstance(name := holder.get(slot), str):
-                if len(found := files.getlist(name)) != 1:
-                    raise InvalidRequest(
-                        f"{slot} names the upload {name!r:.100}, of which the form has {len(found)}"
-                    )
-                holder[slot] = found[0]
+    def upload(slot: str, name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        if len(found := files.getlist(name)) != 1:
+            raise InvalidRequest(
+                f"{slot} names the upload {name!r:.100}, of which the form has {len(found)}"
+            )
+        return found[0]
+
+    def fill(holder: Any) -> None:
+        if isinstance(holder, list):
+            for each in holder:
+                fill(each)
+        elif isinstance(holder, dict):
+            holder.update(
+                {slot: upload(slot, holder[slot]) for slot in holder.keys() & FILE_FIELDS}
+            )
+            if isinstance(pictures := holder.get("pictures"), list):
+                holder["pictures"] = [upload("pictures", name) for name in pictures]
+            fill([holder.get(inner) for inner in ("part", "parts", "material", "yes", "no")])
+
+    fill(fields)
     return fields
 
 
@@ -73,7 +89,7 @@ def _flat(
 def _parts(columns: dict[str, Sequence[Any]]) -> list[dict[str, Any]]:
     """Repeated fields pair up in order. A lone image or key serves every part."""
     columns = {name: values for name, values in columns.items() if values}
-    if not columns.keys() & {"image", "key"}:
+    if not columns.keys() & {"image", "key", "material"}:
         raise InvalidRequest("the form has no picture: with curl, add -F image=@FILE")
     count = max(map(len, columns.values()))
     parts: list[dict[str, Any]] = [{} for _ in range(count)]

@@ -14,7 +14,7 @@ from emdex.schema.base import ErrorReply, Nothing, OfCollection, Reply
 from emdex.schema.collections import CollectionInfo, ImportCollection, Thumbnail
 from emdex_services.gateway.access import ACCESS_PATH, KEY_HEADER, Access
 from emdex_services.gateway.api import ARCHIVE_TYPE
-from emdex_services.gateway.forms import FILE_FIELDS, JSON_FIELD, TAKE_FORMS
+from emdex_services.gateway.forms import FILE_FIELDS, JSON_FIELD, TAKE_FLAT_FORMS
 
 Json = dict[str, Any]
 
@@ -25,6 +25,7 @@ _PART_FIELDS: Json = {
     "image": _BINARY | {"description": "The query picture"},
     "mask": _BINARY | {"description": "In place of a box: non-zero where wanted"},
     "key": {"type": "string", "description": "In place of `image`: a stored image"},
+    "material": {"type": "string", "description": "In place of `image`: a saved material"},
     "box": {"type": "string", "description": "X,Y,W,H in pixels of the upright original"},
     "fraction": {"type": "number", "exclusiveMinimum": 0, "maximum": 1},
 }
@@ -93,7 +94,9 @@ def _operation(name: str, route: Operation[Any, Any], request: Json) -> Json:
     elif fields:
         body = request | {"properties": fields, "required": [f for f in required if f in fields]}
         content["application/json"] = {"schema": body}
-    if route in TAKE_FORMS:  # first, because the docs page offers the first and it takes a file
+    if (
+        route in TAKE_FLAT_FORMS
+    ):  # first, because the docs page offers the first and it takes a file
         content = {"multipart/form-data": {"schema": _form(fields)}} | content
     if route is _IMPORT:
         content["application/octet-stream"] = {"schema": _BINARY}
@@ -120,6 +123,8 @@ def _tag(route: Operation[Any, Any]) -> str:
         return "jobs"
     if route.request.__module__ == op.SEARCH.request.__module__:
         return "search"
+    if "/materials" in route.path or route in (op.MASK, op.REVIEW):
+        return "materials"
     return "deployment" if route.path in (op.STATUS.path, ACCESS_PATH) else "collections"
 
 

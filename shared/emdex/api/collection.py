@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from emdex import operations as op
 from emdex.api.job import Job
-from emdex.api.options import CollectionChanges, Filtered, Matching, SearchOptions
-from emdex.api.part import Part, part_data, plain
+from emdex.api.measuring import Measuring
+from emdex.api.options import CollectionChanges, Matching, SearchOptions, given
+from emdex.api.part import Material, Part, part_data, plain
 from emdex.api.protocols import LibraryLike
 from emdex.api.results import Explanation, Hits
 from emdex.errors import InvalidRequest
@@ -37,11 +38,6 @@ if TYPE_CHECKING:
 _METADATA_AT_ONCE = 100_000
 
 
-def _given(options: Mapping[str, Any]) -> dict[str, Any]:
-    """None asks for an option's default."""
-    return {name: plain(value) for name, value in options.items() if value is not None}
-
-
 def _signature(data: SignatureData) -> Signature:
     import numpy as np
 
@@ -50,7 +46,7 @@ def _signature(data: SignatureData) -> Signature:
     return Signature(np.array(data.centers), np.array(data.weights))
 
 
-class Collection:
+class Collection(Measuring):
     """The index of one source, from `Library.create_collection` or `Library.collection`.
 
     It is a handle that holds only its `name`: each call sees the collection as it is then, and
@@ -130,7 +126,7 @@ class Collection:
         return self
 
     def delete(self) -> None:
-        """Drop the index, its metadata and its schedule. The pictures are never touched.
+        """Drop the index, its metadata, materials and schedule. The pictures are never touched.
 
         Examples
         --------
@@ -211,13 +207,13 @@ class Collection:
         """
         self._call(op.CLEAR_SCHEDULE)
 
-    def search(self, *parts: Part | ImageLike, **options: Unpack[SearchOptions]) -> Hits:
+    def search(self, *parts: Part | Material | ImageLike, **options: Unpack[SearchOptions]) -> Hits:
         """The images nearest to the parts, exactly.
 
         Parameters
         ----------
         *parts
-            What to look for. A bare picture stands for a part that is all of it.
+            What to look for. A bare picture or material stands for a part that is all of it.
         k : int, default 10
             How many hits.
         offset : int, default 0
@@ -238,6 +234,8 @@ class Collection:
             Only the best image for each value of this metadata field.
         coverage : bool
             Fill in each hit's `coverage`.
+        tolerance : float
+            What `coverage` needs if a part is not a material; see `Collection.coverage`.
 
         Returns
         -------
@@ -259,7 +257,7 @@ class Collection:
         >>> sorted(hit.key for hit in walls.search(swatch, k=2))
         ['brick.png', 'yard.png']
         """
-        reply = self._call(op.SEARCH, parts=part_data(parts), **_given(options))
+        reply = self._call(op.SEARCH, parts=part_data(parts), **given(options))
         return Hits(self, reply.hits, reply.version)
 
     def submit_searches(
@@ -295,7 +293,7 @@ class Collection:
         queries = [
             SearchQuery.checked(
                 parts=part_data(parts if isinstance(parts, list | tuple) else [parts]),
-                **_given(options),
+                **given(options),
             )
             for parts in searches
         ]
@@ -336,20 +334,8 @@ class Collection:
         >>> bool(mass[:, :128].sum() > mass[:, 128:].sum())  # the brick is on the left
         True
         """
-        fields = {"key": plain(key), "parts": part_data(parts), "method": method, **_given(options)}
+        fields = {"key": plain(key), "parts": part_data(parts), "method": method, **given(options)}
         return Explanation.of(self, plain(key), self._call(op.EXPLAIN, **fields))
-
-    def coverage(
-        self,
-        part: Part,
-        tolerance: float | None = None,
-        *,
-        method: str | None = None,
-        **options: Unpack[Filtered],
-    ) -> dict[str, float]:
-        """By key, the estimated share of each image that shows the part's texture."""
-        fields = _given({"tolerance": tolerance, "method": method, **options})
-        return self._call(op.COVERAGE, part=part_data([part])[0], **fields).shares
 
     def signature(self, key: str, method: str | None = None) -> Signature:
         """The stored signature of an image.
@@ -619,7 +605,9 @@ class Collection:
         self._call(op.CHECK_SOURCE)
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the index, settings, metadata and schedule to one file, without the pictures.
+        """Write the index, settings, metadata, materials and schedule to one file.
+
+        It holds no pictures, but for the copies that saved materials keep.
 
         Parameters
         ----------

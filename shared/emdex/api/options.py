@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+from emdex.api.part import plain
+
 
 class CollectionOptions(TypedDict, total=False):
     methods: Sequence[str]
@@ -39,3 +41,9 @@ class SearchOptions(Filtered, total=False):
     max_distance: float | None
     group_by: str | None
     coverage: bool
+    tolerance: float | None
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """None asks for an option's default."""
+    return {name: plain(value) for name, value in options.items() if value is not None}

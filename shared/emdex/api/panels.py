@@ -9,14 +9,15 @@ import numpy as np
 from PIL import Image
 
 from emdex import operations as op
-from emdex.api.part import Part
+from emdex.api.part import Part, material_of
 from emdex.api.protocols import CollectionLike
 from emdex.display.overlay import boxed, lit
 from emdex.display.sheet import Panel
 from emdex.emd.signature import Floats
 from emdex.errors import EmdexError, Unavailable
 from emdex.images.decoding import decode
-from emdex.images.picture import Reading
+from emdex.images.picture import Picture, Reading
+from emdex.images.polygon import polygon_region
 
 _AT_ONCE = 4
 
@@ -45,11 +46,13 @@ def thumbnails(
         return list(pool.map(fetch, keys))
 
 
-def part_panel(collection: CollectionLike, part: Part, number: int, side: int) -> Panel:
+def region_panel(
+    collection: CollectionLike, part: Part, title: str, colour: int, side: int
+) -> Panel:
+    """The picture of a part, with its region marked, over its name and box."""
     data = part.data()
     name = data.key or (Path(part.image).name if isinstance(part.image, str | Path) else "")
-    notes = (f"{data.fraction * 100:g}% of this" if data.fraction else "like this",)
-    title = f"Query  {name}"
+    notes = (f"{name}  {','.join(f'{value:g}' for value in data.box or ())}",)
     try:
         if data.key:
             small = collection._call(op.THUMBNAIL, key=data.key, side=side)
@@ -59,11 +62,24 @@ def part_panel(collection: CollectionLike, part: Part, number: int, side: int) -
         return Panel(None, title, notes)
     picture = _opened(small.content)
     if data.box:
-        picture = boxed(picture, data.box, picture.width / small.width, number)
+        picture = boxed(picture, data.box, picture.width / small.width, colour)
     if data.mask:
         mask = np.atleast_3d(decode(data.mask, Reading(side)).pixels).any(axis=2)
-        picture = lit(picture, np.where(mask, 1.0, 0.0), number)
+        picture = lit(picture, np.where(mask, 1.0, 0.0), colour)
+    if data.polygon:
+        whole = Picture(np.asarray(picture), None, (small.width, small.height))
+        picture = lit(picture, np.where(polygon_region(whole, data.polygon), 1.0, 0.0), colour)
     return Panel(picture, title, notes)
+
+
+def part_panel(collection: CollectionLike, part: Part, number: int, side: int) -> Panel:
+    """A material is shown by its first yes mark."""
+    wanted = f"{part.fraction * 100:g}% of" if part.fraction else "like"
+    material, name = part.material, "this" if part.material is None else "this material"
+    if isinstance(material, str):
+        name, material = material, material_of(collection._call(op.GET_MATERIAL, name=material))
+    shown = material.yes[0] if material else part
+    return region_panel(collection, shown, f"Query: {wanted} {name}", number, side)
 
 
 def explanation_panels(

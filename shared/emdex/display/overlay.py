@@ -8,6 +8,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 _COLOURS = ("#ffd23f", "#3fd9ff", "#ff6bd6", "#7dff6b")  # by part
 _DIMMED = 0.3
+_TINT = 0.3
 _OUTLINED = 0.35  # of the greatest heat
 
 
@@ -25,6 +26,20 @@ def lit(picture: Image.Image, heat: NDArray[np.floating], part: int) -> Image.Im
     inside = levels.point(lambda value: 255 * (value > 255 * _OUTLINED))
     shown.paste(
         _colour(part), mask=ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(5)), inside)
+    )
+    return shown
+
+
+def outlined(picture: Image.Image, mask: NDArray[np.floating]) -> Image.Image:
+    """Tinted where the mask is over a half, with a line along the edge of that."""
+    levels = Image.fromarray(mask.astype(np.float32)).resize(
+        picture.size, Image.Resampling.BILINEAR
+    )
+    inside = Image.fromarray(np.asarray(levels) > 0.5).convert("L")
+    shown = picture.copy()
+    shown.paste(_colour(0), mask=inside.point(lambda value: value * _TINT))
+    shown.paste(
+        _colour(0), mask=ImageChops.subtract(inside, inside.filter(ImageFilter.MinFilter(5)))
     )
     return shown
 

@@ -21,7 +21,7 @@ class Panel:
     notes: tuple[str, ...] = ()
 
 
-FORMATS = (".png", ".jpg", ".jpeg", ".webp", ".pdf")
+FORMATS = (".png", ".jpg", ".jpeg", ".webp", ".pdf", ".tif", ".tiff")
 _GAP, _LINE, _FONT_SIZE = 16, 20, 14
 # Pillow's own font has no accents, Greek or Cyrillic.
 _FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
@@ -68,7 +68,10 @@ def save_picture(picture: Image.Image, path: str | os.PathLike[str]) -> None:
     if target.suffix.lower() not in FORMATS:
         raise InvalidRequest(f"the name of a picture to save ends in one of {', '.join(FORMATS)}")
     try:
-        picture.save(target, quality=90, compress_level=2)
+        if target.suffix.lower().startswith(".tif"):
+            picture.save(target, compression="tiff_adobe_deflate")
+        else:
+            picture.save(target, quality=90, compress_level=2)
     except OSError as error:
         raise InvalidRequest(f"cannot write {path}: {error.strerror or error}") from None
 

@@ -54,12 +54,11 @@ def _own_costs(layouts: Any, part: int, mass: float, ceilings: Floats, out: Floa
         offsets, weights = pointer(segment.offsets, np.int64), pointer(segment.weights, np.uint16)
         costs = pointer(pointer(segment.costs, np.int64)[part], np.float32)
         for row in range(segment.rows):
-            left, spent, level = mass, 0.0, np.float32(0)
-            filled = np.float32(-1)
+            left, spent, level, filled = mass, 0.0, 0.0, -1.0
             while left > 0 and level < 1 and out[at] + spent + left * level <= ceilings[at]:
-                level = np.float32(1)
+                level = 1.0
                 for cluster in range(offsets[row], offsets[row + 1]):
-                    level = min(level, costs[cluster] if costs[cluster] > filled else np.float32(1))
+                    level = min(level, costs[cluster] if costs[cluster] > filled else 1.0)
                 if out[at] + spent + left * level > ceilings[at]:
                     break
                 room = 0

@@ -14,6 +14,7 @@ from emdex.index import collection
 from emdex.index.collection import TRASH, CollectionRecord, Snapshot, Trash, read_snapshot
 from emdex.index.integrity import check_segment
 from emdex.index.manifest import Generation, Manifest, Recipe
+from emdex.index.materials import check_material
 from emdex.index.metadata import Shard, fields_in_use, key_pattern, shards_path
 from emdex.index.segment import MissingSegment
 from emdex.jobs import lifecycle, query_jobs
@@ -25,7 +26,7 @@ from emdex.schema import collections as schema
 from emdex.schema.base import Nothing, OfCollection
 from emdex.schema.collections import CollectionInfo, CollectionSettings
 from emdex.schema.system import Damage
-from emdex.search.coordinator import indexed_methods
+from emdex.search.query import indexed_methods
 from emdex.sources import normalise, open_source
 from emdex.stores.transaction import Transaction, read_record, transact
 
@@ -209,6 +210,7 @@ def verify(deployment: Deployment, request: OfCollection) -> Damage:
     live, record = snapshot.manifest.live, snapshot.record
     checks: list[Callable[[], object]] = [
         *(partial(check_segment, store, record.id, live, entry) for entry in live.segments),
+        *(partial(check_material, store, record.id, each) for each in record.materials.values()),
         *(partial(read_record, store, n, Shard) for n in store.names(shards_path(record.id))),
     ]
     faults = []
@@ -216,7 +218,7 @@ def verify(deployment: Deployment, request: OfCollection) -> Damage:
         try:
             run()
         except MissingSegment as error:  # compaction may have replaced it since
-            if read_snapshot(store, record.name).manifest == snapshot.manifest:
+            if read_snapshot(store, record.name).names_the_same(snapshot):
                 faults.append(str(error))
         except Corrupt as error:
             faults.append(str(error))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from emdex import operations as op
-from emdex.engine import collections, images, jobs
+from emdex.engine import collections, images, jobs, materials
 from emdex.engine.context import Deployment
 from emdex.index.collection import read_snapshot
 from emdex.jobs import lifecycle
@@ -67,6 +67,12 @@ _HANDLERS: dict[Operation[Any, Any], Handler] = {
     op.DESCRIBE: _coordinated(Coordinator.describe),
     op.SIGNATURE: _coordinated(Coordinator.signature),
     op.SCALE: _coordinated(Coordinator.scale),
+    op.LIST_MATERIALS: materials.list_all,
+    op.SAVE_MATERIAL: _coordinated(Coordinator.save_material),
+    op.GET_MATERIAL: materials.get,
+    op.DELETE_MATERIAL: materials.delete,
+    op.MASK: _coordinated(Coordinator.mask),
+    op.REVIEW: _coordinated(Coordinator.review),
     op.SUBMIT_INDEX: jobs.submit_index,
     op.SUBMIT_SEARCHES: jobs.submit_searches,
     op.LIST_JOBS: jobs.list_jobs,

@@ -15,7 +15,8 @@ from emdex.index.metadata import read_metadata, write_metadata
 from emdex.index.segment import read_catalog
 from emdex.schema import collections as schema
 from emdex.schema.base import Nothing, OfCollection
-from emdex.search.coordinator import stored_image, thumbnail_url
+from emdex.search.coordinator import thumbnail_url
+from emdex.search.query import stored_image
 from emdex.search.tasks import SourceTask, ThumbnailTask
 from emdex.stores.base import Store
 from emdex.stores.transaction import transact

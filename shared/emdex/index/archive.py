@@ -12,6 +12,7 @@ from emdex.index import collection
 from emdex.index.collection import (
     TRASH,
     CollectionRecord,
+    MaterialEntry,
     Snapshot,
     Trash,
     data_path,
@@ -19,14 +20,16 @@ from emdex.index.collection import (
 )
 from emdex.index.integrity import check_segment
 from emdex.index.manifest import Manifest
+from emdex.index.materials import check_material, material_blobs
 from emdex.index.metadata import Shard, shards_path
 from emdex.index.segment import MissingSegment, read_blob
+from emdex.limits import MAX_MATERIAL_BYTES
 from emdex.stores.base import Store
 from emdex.stores.format import Record, unseal
 from emdex.stores.transaction import Transaction, delete_all, transact
 
-MAX_MEMBER_BYTES = 256 << 20
-_MEMBER = re.compile(r"segment/[0-9a-f]{16}/[a-z_]+|metadata/\d{4}", re.ASCII)
+MAX_MEMBER_BYTES = MAX_MATERIAL_BYTES
+_MEMBER = re.compile(r"(segment|material)/[0-9a-f]{16}/\w{1,100}|metadata/\d{4}", re.ASCII)
 _IMPORT_SECONDS = 86_400  # after which the remains of an import that was killed are deleted
 
 
@@ -35,6 +38,7 @@ class Contents(Record):
 
     manifest: Manifest
     shards: list[str]
+    materials: dict[str, MaterialEntry] = {}
 
 
 def _member(name: str, value: bytes) -> bytes:
@@ -48,19 +52,30 @@ def _checked(store: Store, name: str) -> bytes:
     return value
 
 
+def _blobs(store: Store, collection_id: str, contents: Contents) -> set[str]:
+    saved = (material_blobs(store, collection_id, entry) for entry in contents.materials.values())
+    return contents.manifest.blobs().union(*saved)
+
+
 def export(store: Store, snapshot: Snapshot) -> Iterator[bytes]:
     """The newest version that could be read whole; indexing may go on meanwhile."""
     record = snapshot.record
     yield _member("collection", record.replace(jobs=[]).to_bytes())
     written: set[str] = set()
-    while missing := (manifest := snapshot.manifest.replace(rebuilt=None)).blobs() - written:
+    while True:
+        contents = Contents(
+            manifest=snapshot.manifest.replace(rebuilt=None),
+            shards=[],
+            materials=snapshot.record.materials,
+        )
         try:
-            for name in sorted(missing):
+            for name in sorted(_blobs(store, record.id, contents) - written):
                 yield _member(name, _checked(store, data_path(record.id) + name))
                 written.add(name)
+            break
         except MissingSegment:
             newest = read_snapshot(store, record.name)
-            if newest.manifest == snapshot.manifest or newest.record.id != record.id:
+            if newest.names_the_same(snapshot) or newest.record.id != record.id:
                 raise
             snapshot = newest
     shards = [
@@ -70,7 +85,7 @@ def export(store: Store, snapshot: Snapshot) -> Iterator[bytes]:
         yield _member(name, _checked(store, data_path(record.id) + name))
     if read_snapshot(store, record.name).record.id != record.id:
         raise NotFound(f"{record.name!r} was deleted during its export")
-    yield _member("contents", Contents(manifest=manifest, shards=shards).to_bytes())
+    yield _member("contents", contents.replace(shards=shards).to_bytes())
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
@@ -127,18 +142,21 @@ def _restore(
         raise Corrupt("it ends early")
     contents = Contents.from_bytes(value, name)
     manifest = contents.manifest.replace(rebuilt=None)
-    needed = manifest.blobs().union(contents.shards)
+    needed = _blobs(store, new_id, contents.replace(manifest=manifest)).union(contents.shards)
     if missing := needed - written:
         raise Corrupt(f"it lacks {min(missing)}")
     for entry in manifest.live.segments:
         check_segment(store, new_id, manifest.live, entry)
+    for material in contents.materials.values():
+        check_material(store, new_id, material)
+    record = record.replace(metadata_version=len(contents.shards), materials=contents.materials)
 
     def publish(transaction: Transaction) -> None:
         if transaction.get(collection.record_name(record.name), CollectionRecord):
             raise taken
         if transaction.get(TRASH + new_id, Trash) is None:
             raise Conflict("the import took more than a day")
-        collection.save(transaction, record.replace(metadata_version=len(contents.shards)))
+        collection.save(transaction, record)
         transaction.put(collection.manifest_name(new_id), manifest)
         transaction.delete(TRASH + new_id, *(data_path(new_id) + name for name in written - needed))
 

@@ -2,6 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from emdex.errors import Corrupt, NotFound
 from emdex.index.manifest import Manifest, parse_manifest
@@ -20,6 +23,12 @@ COLLECTIONS = "collection/"
 TRASH = "trash/"
 
 
+class MaterialEntry(Record):
+    id: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]  # new whenever it is saved
+    yes: int
+    no: int
+
+
 class CollectionRecord(Record):
     name: str
     id: str  # never used again, so nothing of a deleted collection reaches its namesake
@@ -29,6 +38,7 @@ class CollectionRecord(Record):
     last_indexed: float | None = None
     metadata_version: int = 0
     fields: list[str] = []
+    materials: dict[str, MaterialEntry] = {}
 
 
 class Trash(Record):
@@ -111,6 +121,10 @@ def trash_ownerless(store: Store) -> None:
 class Snapshot:
     record: CollectionRecord
     manifest: Manifest
+
+    def names_the_same(self, other: "Snapshot") -> bool:
+        """Whether both are made of the same stored values."""
+        return (self.manifest, self.record.materials) == (other.manifest, other.record.materials)
 
 
 def read_snapshot(store: Store, name: str) -> Snapshot:

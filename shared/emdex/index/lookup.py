@@ -73,13 +73,13 @@ def path_of(collection_id: str, entry: SegmentEntry) -> str:
 
 
 def on_newest(store: Store, name: str, read: Callable[[Snapshot], T]) -> T:
-    """`read` one version of the index, and start again if compaction takes a segment away."""
+    """`read` one version of the index, and start again if a part of it is replaced meanwhile."""
     snapshot = read_snapshot(store, name)
     while True:
         try:
             return read(snapshot)
         except MissingSegment:
-            if (newest := read_snapshot(store, name)).manifest == snapshot.manifest:
+            if (newest := read_snapshot(store, name)).names_the_same(snapshot):
                 raise
             snapshot = newest
 

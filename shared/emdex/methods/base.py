@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,6 +75,10 @@ class EmdMethod(Method):
     def regions(self, signature: Signature) -> Signature:
         """The clusters that own pixels, with weights that sum to 1."""
         return signature
+
+    def region_clusters(self, centers: NDArray[Any], step: float = 1) -> Mask | None:
+        """Which of these centres, given in `step`s, own pixels; None if all do."""
+        return None
 
     @abstractmethod
     def scale(self, sums: Sequence[int], images: int) -> float:

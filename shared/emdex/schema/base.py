@@ -38,7 +38,9 @@ def _sentence(error: ValidationError) -> str:
         message = " or ".join([message, *(other["msg"].split()[-1] for other in others)])
     if fault["type"] == "extra_forbidden":
         message = "there is no such option"
-    if fault["type"] == "string_pattern_mismatch" and place in ("name", "collection"):
+    if fault["type"] == "string_pattern_mismatch" and place.endswith(
+        ("name", "collection", "material")
+    ):
         message = _NAME_RULE
     if isinstance(fault["input"], int | float) and fault["type"] != "extra_forbidden":
         message += f", not {fault['input']!r:.40}"

@@ -7,18 +7,26 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from emdex.limits import (
     MAX_CHOICES,
     MAX_CLUSTERS,
+    MAX_CORNERS,
     MAX_FIELDS,
     MAX_K,
+    MAX_MARKS,
     MAX_OFFSET,
     MAX_PARTS,
+    MAX_RINGS,
     MIN_FRACTION,
 )
-from emdex.schema.base import FieldName, Key, MethodName, OfCollection, Reply, Request
+from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Reply, Request
 from emdex.schema.collections import ImageEntry, OfImage, Text, Value
 
 Coordinate = Annotated[float, Field(ge=-1e30, le=1e30)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
 Tolerance = Annotated[float, Field(ge=0, le=1)]
+Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+Ring = Annotated[
+    tuple[tuple[Coordinate, Coordinate], ...], Field(min_length=3, max_length=MAX_CORNERS)
+]
+Polygon = Annotated[tuple[Ring, ...], Field(min_length=1, max_length=MAX_RINGS)]
 
 
 class SignatureData(Request):
@@ -34,33 +42,91 @@ class SignatureData(Request):
         return self
 
 
-class PartData(Request):
-    """One wanted texture, from exactly one of `image`, `key` and `signature`."""
+class Region(Request):
+    """A picture, or some of it."""
 
     image: bytes | None = None
     """A picture file, in base64."""
     key: Key | None = None
-    signature: SignatureData | None = None
-    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
+    box: Box | None = None
     """x, y, width and height, in pixels of the upright original."""
     mask: bytes | None = None
     """In place of a box: a picture file of the same shape, in base64, non-zero where wanted."""
+    polygon: Polygon | None = None
+    """In place of a box: rings of [x, y]. A ring inside another is a hole."""
+
+    @model_validator(mode="after")
+    def _one_region(self) -> Self:
+        if self.box and self.mask is not None:
+            raise ValueError("a part takes a box or a mask, not both")
+        if self.polygon and (self.box or self.mask is not None):
+            raise ValueError("a polygon takes the place of a box or a mask")
+        return self
+
+    @property
+    def has_region(self) -> bool:
+        return (self.box, self.mask, self.polygon) != (None, None, None)
+
+
+class MarkData(Region):
+    """An area of exactly one of `image`, `key` and `picture`."""
+
+    picture: int | None = Field(None, ge=0)
+    """Which of the material's `pictures`, from 0."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if [self.image, self.key, self.picture].count(None) != 2:
+            raise ValueError("a mark takes exactly one of image, key and picture")
+        return self
+
+
+class MaterialData(Request):
+    """What a material looks like, and what it does not."""
+
+    yes: list[MarkData] = Field(max_length=MAX_MARKS)
+    no: list[MarkData] = Field(max_length=MAX_MARKS)
+    pictures: list[bytes] = Field([], max_length=MAX_MARKS)
+    """Picture files in base64, so that one with many marks travels once."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(self.yes) + len(self.no) > MAX_MARKS:
+            raise ValueError(f"a material has at most {MAX_MARKS:,} marks")
+        for side, marks in (("yes", self.yes), ("no", self.no)):
+            if not marks:
+                raise ValueError(
+                    f"there is no {side} mark: a material needs one of yes and one of no"
+                )
+            for number, mark in enumerate(marks, 1):
+                if (mark.picture or 0) >= len(self.pictures) and mark.picture is not None:
+                    raise ValueError(f"{side} mark {number} names a picture that is not given")
+        return self
+
+
+AnyMaterial = Annotated[
+    Annotated[Name, Tag("[name]")] | Annotated[MaterialData, Tag("[marks]")],
+    Discriminator(lambda value: "[name]" if isinstance(value, str) else "[marks]"),
+]
+
+
+class PartData(Region):
+    """One wanted texture, from exactly one of `image`, `key`, `signature` and `material`."""
+
+    signature: SignatureData | None = None
+    material: AnyMaterial | None = None
+    """The name of a saved material, or its marks."""
     fraction: float | None = Field(None, ge=MIN_FRACTION, le=1)
     """The share of an image that should show it. Parts without one share what is left."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if [self.image, self.key, self.signature].count(None) != 2:
-            raise ValueError("a part takes exactly one of image, key and signature")
-        if self.box and self.mask is not None:
-            raise ValueError("a part takes a box or a mask, not both")
-        if self.signature and self.has_region:
-            raise ValueError("a signature has no pixels, so it takes no box or mask")
+        if [self.image, self.key, self.signature, self.material].count(None) != 3:
+            raise ValueError("a part takes exactly one of image, key, signature and material")
+        if self.has_region and (self.signature or self.material):
+            kind = "signature" if self.signature else "material"
+            raise ValueError(f"a {kind} has no pixels, so it takes no box or mask")
         return self
-
-    @property
-    def has_region(self) -> bool:
-        return self.box is not None or self.mask is not None
 
 
 class Range(Request):
@@ -119,7 +185,9 @@ class SearchQuery(Matching, Filters):
     group_by: FieldName | None = None
     """Only the best image for each value of this metadata field."""
     coverage: bool = False
-    """Give each hit the estimated share of it that shows each part."""
+    """Give each hit the share of it that shows each part. A plain part needs `tolerance`."""
+    tolerance: Tolerance | None = None
+    """For the coverage of plain parts: the greatest ground distance that counts."""
 
 
 class Search(OfCollection, SearchQuery):
@@ -171,9 +239,24 @@ class ExplainReply(Reply):
 class Coverage(OfMethod, Matching, Filters):
     part: PartData
     tolerance: Tolerance | None = None
-    """The greatest ground distance that counts as the same texture."""
+    """For a plain part, which needs it: the greatest ground distance that counts."""
+    group_by: FieldName | None = None
+    """Also give the mean share for each value of this metadata field."""
+
+
+class GroupShare(Reply):
+    """The mean share of the images that have one value of a field."""
+
+    value: str | None
+    """None for the images without the field."""
+    images: int
+    mean: float
+    low: float | None
+    """With `high`, a 95% interval for the mean, by Student's t. One image gives none."""
+    high: float | None
 
 
 class CoverageReply(Reply):
     shares: dict[str, float]
+    groups: list[GroupShare] = []
     version: int

@@ -21,7 +21,7 @@ class LoadedSegment:
     """One segment, whose tables are loaded as they are first asked for."""
 
     def __init__(self, store: Store, path: str) -> None:
-        self._store, self._path = store, path
+        self._store, self.path = store, path
         catalog = read_catalog(store, path)
         self.keys = catalog.keys[: catalog.images]
         self.digests = np.array(catalog.digests, np.bytes_)
@@ -35,8 +35,12 @@ class LoadedSegment:
         if name not in self.tables:
             with self._loading:
                 if name not in self.tables:
-                    table, _ = read_table(self._store, self._path, name)
-                    self.tables[name] = prepare(table, coded=isinstance(method, EmdMethod))
+                    table, _ = read_table(self._store, self.path, name)
+                    if isinstance(method, EmdMethod):
+                        regions = method.region_clusters(table.centers, table.grid or 1)
+                        self.tables[name] = prepare(table, regions=regions)
+                    else:
+                        self.tables[name] = prepare(table, coded=False)
         return self.tables[name]
 
     def live(self, entry: SegmentEntry) -> Mask | None:

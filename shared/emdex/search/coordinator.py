@@ -1,175 +1,31 @@
-"""A search from start to end: check the request, describe the parts, scatter, gather, merge."""
+"""A search from start to end: describe the parts, scatter to the workers, gather and merge."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
 from urllib.parse import quote
 
 import numpy as np
 
-from emdex.emd.signature import Signature
-from emdex.errors import InvalidRequest, NotFound
-from emdex.index.collection import CollectionRecord, Snapshot
-from emdex.index.lookup import locate, on_newest
+from emdex.errors import InvalidRequest
+from emdex.index.collection import CollectionRecord, MaterialEntry, Snapshot
+from emdex.index.lookup import on_newest
 from emdex.index.metadata import fields_in_use, read_metadata
-from emdex.limits import MIN_FRACTION
-from emdex.methods import get_method
-from emdex.methods.base import EmdMethod, Method, VectorMethod
+from emdex.methods.base import EmdMethod
 from emdex.operations import API_ROOT, THUMBNAIL
+from emdex.schema import materials
 from emdex.schema import search as schema
 from emdex.schema.base import Reply
-from emdex.schema.search import Matching, PartData, SignatureData
-from emdex.search.partition import partitions
-from emdex.search.tasks import (
-    CoverTask,
-    DescribeTask,
-    Executor,
-    ExplainTask,
-    Partition,
-    Query,
-    QueryPart,
-    ScoreTask,
-    StoredImage,
-    Task,
-    best_of_groups,
-    upload_digest,
-)
+from emdex.search import tasks
+from emdex.search.groups import group_shares
+from emdex.search.partition import by_preference, partitions
+from emdex.search.query import indexed_method, indexed_methods, make_query, scale, stored_image
+from emdex.search.tasks import Executor, Partition, Query, StoredImage, Task, best_of_groups
 from emdex.stores.base import Store
 
-_ROUNDING = 1e-9
-
-
-def fractions(parts: Sequence[PartData]) -> list[float]:
-    """Parts without a fraction share what is left equally."""
-    given = sum(part.fraction or 0 for part in parts)
-    if given > 1 + _ROUNDING:
-        raise InvalidRequest(f"the fractions add up to {given:g}, more than a whole image")
-    free = sum(part.fraction is None for part in parts)
-    if free and (1 - given) / free < MIN_FRACTION:
-        raise InvalidRequest("the fractions leave nothing for the parts that have none")
-    return [part.fraction or (1 - given) / free for part in parts]
-
-
-def indexed_methods(snapshot: Snapshot) -> list[str]:
-    """In the order of the settings, so that the first is the default."""
-    indexed = snapshot.manifest.live.recipe.methods
-    return [
-        name
-        for name in {**dict.fromkeys(snapshot.record.settings.methods), **indexed}
-        if name in indexed
-    ]
-
-
-def indexed_method(snapshot: Snapshot, name: str | None) -> Method:
-    names = indexed_methods(snapshot)
-    if name is not None and name not in names:
-        get_method(name)
-        remedy = (
-            "index it again" if name in snapshot.record.settings.methods else "add it and index"
-        )
-        raise InvalidRequest(
-            f"{snapshot.record.name!r} is indexed with {', '.join(names)}, not {name}: {remedy}"
-        )
-    return snapshot.manifest.live.recipe.method(name or names[0])
-
-
-def scale(snapshot: Snapshot, method: Method) -> float:
-    if isinstance(method, VectorMethod):
-        return method.spread
-    assert isinstance(method, EmdMethod)
-    live = snapshot.manifest.live
-    return method.scale(live.sums.get(method.name) or [0] * method.sum_count, live.images)
-
-
-def stored_image(store: Store, snapshot: Snapshot, key: str) -> StoredImage:
-    for entry, _, (row,) in locate(
-        store, snapshot.record.id, snapshot.manifest.live.segments, [key]
-    ):
-        if row < entry.images:
-            return StoredImage(key=key, segment=entry, row=int(row))
-    raise NotFound(f"{snapshot.record.name!r} has no image with the key {key!r}")
-
-
-def _weighted(snapshot: Snapshot, choice: str | Mapping[str, float] | None) -> dict[Method, float]:
-    if choice is None or isinstance(choice, str):
-        return {indexed_method(snapshot, choice): 1.0}
-    # In order of name, so that the sum rounds alike however the caller wrote it.
-    weights = {indexed_method(snapshot, name): choice[name] for name in sorted(choice)}
-    if not any(weights.values()):
-        raise InvalidRequest("method needs at least one weight above 0")
-    return {
-        method: weight / method.spread if isinstance(method, VectorMethod) else weight
-        for method, weight in weights.items()
-        if weight
-    }
-
-
-def _check(methods: Sequence[Method], parts: Sequence[PartData], matching: Matching) -> None:
-    vectors = [method.name for method in methods if isinstance(method, VectorMethod)]
-    if vectors and (len(parts) > 1 or parts[0].fraction not in (None, 1)):
-        raise InvalidRequest(
-            f"{vectors[0]} describes a picture by one vector, so it takes one part and no fraction"
-        )
-    if len(vectors) == len(methods) and (matching.any_rotation or matching.any_scale):
-        raise InvalidRequest(f"{vectors[0]} takes neither any_rotation nor any_scale")
-    for signature in filter(None, (part.signature for part in parts)):
-        if len(methods) > 1 or matching.any_scale:
-            raise InvalidRequest(
-                "a signature belongs to one method and size: for several, give a picture or a key"
-            )
-        if (size := len(signature.centers[0])) != methods[0].dimensions:
-            raise InvalidRequest(
-                f"the signature has {size} dimensions, but {methods[0].name} has "
-                f"{methods[0].dimensions}"
-            )
-        if vectors and len(signature.centers) > 1:
-            raise InvalidRequest(f"a signature of {vectors[0]} has one centre")
-
-
-def _normalised(data: SignatureData) -> Signature:
-    return Signature(np.array(data.centers), np.array(data.weights) / sum(data.weights))
-
-
-def make_query(
-    store: Store,
-    snapshot: Snapshot,
-    parts: Sequence[PartData],
-    method: str | Mapping[str, float] | None,
-    matching: Matching,
-) -> Query:
-    weights = _weighted(snapshot, method)
-    _check(list(weights), parts, matching)
-    files: dict[str, bytes] = {}
-
-    def attach(data: bytes | None) -> str | None:
-        if data is None:
-            return None
-        files[name := upload_digest(data)] = data
-        return name
-
-    located = [
-        QueryPart(
-            image=attach(part.image),
-            mask=attach(part.mask),
-            stored=stored_image(store, snapshot, part.key) if part.key else None,
-            signature=_normalised(part.signature) if part.signature else None,
-            box=part.box,
-        )
-        for part in parts
-    ]
-    return Query(
-        collection_id=snapshot.record.id,
-        source=snapshot.record.settings.source,
-        recipe=snapshot.manifest.live.recipe,
-        matching=matching,
-        weights={method.name: weight for method, weight in weights.items()},
-        scales={m.name: scale(snapshot, m) for m in weights if isinstance(m, EmdMethod)},
-        fractions=fractions(parts),
-        parts=located,
-        files=files,
-    )
-
+_DOUBTS = 20  # gathered for each part that is suggested
 
 A = TypeVar("A", bound=Reply)
 T = TypeVar("T")
@@ -188,24 +44,26 @@ class Coordinator:
 
     def search(self, request: schema.SearchQuery) -> schema.SearchReply:
         record = self._snapshot.record
-        if request.group_by and request.group_by not in fields_in_use(record):
-            raise InvalidRequest(
-                f"no image has the metadata field {request.group_by!r} to group by"
-            )
+        self._check_field(request.group_by)
         query = self._query(request.parts, request.method, request)
         if request.coverage and not query.scales:
             raise InvalidRequest("coverage needs a method with clusters, such as texture")
+        if request.coverage:
+            _check_tolerance(request.parts, request.tolerance)
+        elif request.tolerance is not None:
+            raise InvalidRequest("tolerance says how coverage is counted: ask for coverage too")
         k = request.offset + request.k
         replies = self._scatter(
             query,
             request,
-            lambda query, partition: ScoreTask(
+            lambda query, partition: tasks.ScoreTask(
                 query=query,
                 partition=partition,
                 k=k,
                 max_distance=request.max_distance,
                 group_by=request.group_by,
                 coverage=request.coverage,
+                tolerance=request.tolerance,
             ),
         )
         best = best_of_groups(chain.from_iterable(reply.hits for reply in replies))
@@ -221,25 +79,76 @@ class Coordinator:
         return schema.SearchReply(hits=hits, version=self._snapshot.manifest.version)
 
     def coverage(self, request: schema.Coverage) -> schema.CoverageReply:
+        self._check_field(request.group_by)
+        query = self._emd_query([request.part], request.method, request)
+        _check_tolerance([request.part], request.tolerance)
         replies = self._scatter(
-            self._emd_query([request.part], request.method, request),
+            query,
             request,
-            lambda query, partition: CoverTask(
-                query=query, partition=partition, tolerance=request.tolerance
+            lambda query, partition: tasks.CoverTask(
+                query=query,
+                partition=partition,
+                tolerance=request.tolerance,
+                group_by=request.group_by,
             ),
         )
-        found = dict(sorted(chain.from_iterable(reply.shares.items() for reply in replies)))
-        return schema.CoverageReply(shares=found, version=self._snapshot.manifest.version)
+        keys = list(chain.from_iterable(reply.keys for reply in replies))
+        shares = np.concatenate([[], *(reply.shares for reply in replies)]).tolist()
+        groups = chain.from_iterable(reply.groups for reply in replies)
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        return schema.CoverageReply.model_construct(
+            shares={keys[at]: shares[at] for at in order},
+            groups=group_shares(groups, shares) if request.group_by else [],
+            version=self._snapshot.manifest.version,
+        )
+
+    def mask(self, request: materials.GetMask) -> materials.MaskReply:
+        query = self._query([schema.PartData(material=request.material)], request.method, request)
+        image = stored_image(self._store, self._snapshot, request.key)
+        return self._teacher(tasks.MaskTask(query=query, image=image, box=request.box))
+
+    def review(self, request: materials.ReviewMaterial) -> materials.ReviewReply:
+        query = self._query([schema.PartData(material=request.material)], request.method, request)
+        doubts, count = [], _DOUBTS * request.suggestions
+        if count:
+            replies = self._scatter(
+                query,
+                request,
+                lambda query, partition: tasks.DoubtTask(
+                    query=query, partition=partition, count=count
+                ),
+            )
+            doubts = [doubt for reply in replies for doubt in reply.doubts]
+            doubts.sort(key=lambda doubt: (-doubt.worth, doubt.image.key))
+        task = tasks.ReviewTask(query=query, doubts=doubts[:count], suggestions=request.suggestions)
+        return self._teacher(task)
+
+    def save_material(self, request: materials.SaveMaterial) -> materials.MaterialInfo:
+        snapshot, material = self._snapshot, request.material
+        methods = (indexed_method(snapshot, name) for name in indexed_methods(snapshot))
+        method = next((method.name for method in methods if isinstance(method, EmdMethod)), None)
+        query = self._query([schema.PartData(material=material)], method, schema.Matching())
+        entry = MaterialEntry(id=secrets.token_hex(8), yes=len(material.yes), no=len(material.no))
+        self._teacher(
+            tasks.SaveTask(
+                query=query, collection=request.collection, name=request.name, entry=entry
+            )
+        )
+        return materials.MaterialInfo(name=request.name, yes=entry.yes, no=entry.no)
 
     def explain(self, request: schema.Explain) -> schema.ExplainReply:
         query = self._emd_query(request.parts, request.method, request)
         image = stored_image(self._store, self._snapshot, request.key)
-        return self._ask(ExplainTask(query=query, image=image), image)
+        return self._ask(tasks.ExplainTask(query=query, image=image), image)
 
     def describe(self, request: schema.Describe) -> schema.SignatureData:
+        if request.part.material:
+            raise InvalidRequest("a material is a learned distance, and has no signature")
         query = self._query([request.part], request.method, schema.Matching())
-        described = self._ask(DescribeTask(query=query), *query.stored)
-        ((signature,),) = next(iter(described.versions.values()))
+        described = self._ask(tasks.DescribeTask(query=query), *query.stored)
+        (versions,) = next(iter(described.parts.values()))
+        assert isinstance(versions, list)
+        (signature,) = versions
         return schema.SignatureData(
             centers=signature.centers.tolist(), weights=signature.weights.tolist()
         )
@@ -254,6 +163,10 @@ class Coordinator:
         return schema.Scale(
             scale=scale(self._snapshot, indexed_method(self._snapshot, request.method))
         )
+
+    def _check_field(self, field: str | None) -> None:
+        if field and field not in fields_in_use(self._snapshot.record):
+            raise InvalidRequest(f"no image has the metadata field {field!r} to group by")
 
     def _query(
         self,
@@ -284,6 +197,12 @@ class Coordinator:
         )
         return self._executor.run([(next(holders, random.choice(workers)), task)])[0]
 
+    def _teacher(self, task: Task[A]) -> A:
+        """Run it on the one worker that learns this collection's materials, and so has their
+        marks in memory."""
+        worker = by_preference(self._snapshot.record.id, self._executor.query_workers())[0]
+        return self._executor.run([(worker, task)])[0]
+
     def _scatter(
         self, query: Query, filters: schema.Filters, make: Callable[[Query, Partition], Task[A]]
     ) -> list[A]:
@@ -291,9 +210,10 @@ class Coordinator:
         assigned = partitions(self._snapshot, self._executor.query_workers())
         # A lone worker describes and scores in one trip, and ready signatures need no describing.
         if len(assigned) != 1 and not all(part.signature for part in query.parts):
-            described = self._ask(DescribeTask(query=query), *query.stored)
+            task, taught = tasks.DescribeTask(query=query), any(p.marks for p in query.parts)
+            described = self._teacher(task) if taught else self._ask(task, *query.stored)
             query = query.model_copy(update={"described": described, "parts": [], "files": {}})
-        tasks = []
+        sent = []
         for worker, segments in assigned.items():
             partition = Partition(
                 segments=segments,
@@ -301,8 +221,20 @@ class Coordinator:
                 key_pattern=record.settings.key_pattern,
                 metadata_version=record.metadata_version,
             )
-            tasks.append((worker, make(query, partition)))
-        return self._executor.run(tasks)
+            sent.append((worker, make(query, partition)))
+        return self._executor.run(sent)
+
+
+def _check_tolerance(parts: Sequence[schema.PartData], tolerance: float | None) -> None:
+    plain = any(part.material is None for part in parts)
+    if plain and tolerance is None:
+        raise InvalidRequest(
+            "one example cannot say where its texture ends, so it has no share of its own: teach a "
+            "material, by marking what is and what is not that texture, or give a tolerance (such "
+            "as 0.7) to count the weight within that ground distance"
+        )
+    if tolerance is not None and not plain:
+        raise InvalidRequest("a material takes no tolerance: its marks say where it ends")
 
 
 def _only(kind: type[A], request: A) -> A:

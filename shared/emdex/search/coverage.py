@@ -8,34 +8,40 @@ import numpy as np
 
 from emdex.emd.coverage import coverage
 from emdex.emd.signature import Floats
-from emdex.emd.terms import EmdTerm, Term
+from emdex.emd.taught import shares
+from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart, Term
 from emdex.index.lookup import Rows
 from emdex.methods.base import EmdMethod
 from emdex.search import tasks
 from emdex.search.cache import LoadedSegment
 
+Estimator = Callable[[LoadedSegment, Rows], Floats]  # gives rows x parts
 
-def estimator(
-    query: tasks.Query, terms: Sequence[Term], tolerance: float | None
-) -> Callable[[LoadedSegment, Rows], Floats]:
-    """What estimates the shares of a segment's rows, by the EMD method of greatest weight."""
+
+def estimator(query: tasks.Query, terms: Sequence[Term], tolerance: float | None) -> Estimator:
+    """By the EMD method of greatest weight. Plain parts need a `tolerance`."""
     term = max((t for t in terms if isinstance(t, EmdTerm)), key=lambda term: term.weight)
     method = query.recipe.method(term.method)
     assert isinstance(method, EmdMethod)
-    reach = method.tolerance if tolerance is None else tolerance
-    parts = tuple(replace(p, versions=tuple(map(method.regions, p.versions))) for p in term.parts)
-    regions = replace(term, parts=parts)
+
+    def weight(part: PartVersions | TaughtPart, segment: LoadedSegment, rows: Rows) -> Floats:
+        if isinstance(part, TaughtPart):
+            return shares(segment.table(method), part)[rows]
+        assert tolerance is not None
+        regions = replace(part, versions=tuple(map(method.regions, part.versions)))
+        return coverage(replace(term, parts=(regions,)), segment.table(method), tolerance, rows)[
+            :, 0
+        ]
+
     return lambda segment, rows: np.minimum(
-        coverage(regions, segment.table(method), reach, rows) / method.region_share, 1
+        np.transpose([weight(part, segment, rows) for part in term.parts]) / method.region_share, 1
     )
 
 
 def hit_coverage(
-    query: tasks.Query,
-    terms: Sequence[Term],
-    hits: Sequence[tuple[float, str, str | None, tuple[LoadedSegment, int]]],
+    cover: Estimator, hits: Sequence[tuple[float, str, str | None, tuple[LoadedSegment, int]]]
 ) -> dict[str, list[float]]:
-    cover, by_segment = estimator(query, terms, None), defaultdict(list)
+    by_segment = defaultdict(list)
     for *_, (segment, row) in hits:
         by_segment[segment].append(row)
     return {

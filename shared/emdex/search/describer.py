@@ -1,109 +1,69 @@
 """Turning a query's parts into the terms that the kernels take."""
 
-import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import suppress
-from functools import cache
-from typing import TypeVar
 
-from cachetools import LRUCache
-
+from emdex.emd.classifier import Classifier
 from emdex.emd.signature import Signature
-from emdex.emd.terms import EmdTerm, PartVersions, Term, VectorTerm
-from emdex.errors import BadImage, Conflict, InvalidRequest, NotFound, Withheld
-from emdex.images.decoding import decode
-from emdex.images.picture import Picture
-from emdex.images.region import region
-from emdex.index.lookup import path_of
-from emdex.index.reuse import content_digest
+from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart, Term, VectorTerm
+from emdex.errors import InvalidRequest
 from emdex.methods.base import EmdMethod, Method, VectorMethod
-from emdex.search.cache import SegmentCache
-from emdex.search.tasks import Described, Query, QueryPart, StoredImage, upload_digest
-from emdex.settings import Settings
-from emdex.sources import open_source
-
-T = TypeVar("T")
-File = tuple[str, bytes]  # digest and content
-
-_PICTURE_BYTES = 16 << 20
+from emdex.search.pictures import Memory, Pictures
+from emdex.search.tasks import Described, Learnt, Query, QueryPart, Version
+from emdex.search.teacher import Teacher
 
 
 class Describer:
-    def __init__(self, cache: SegmentCache, settings: Settings) -> None:
-        self._cache, self._settings = cache, settings
-        # Another box asks for the same picture again; paging, another fraction and explaining
-        # each hit ask for the same part.
-        self._pictures: LRUCache[Hashable, Picture] = LRUCache(
-            _PICTURE_BYTES, getsizeof=lambda picture: picture.pixels.nbytes + 1024
-        )
-        self._parts: LRUCache[Hashable, list[Signature]] = LRUCache(maxsize=32)
-        self._lock = threading.Lock()
+    def __init__(self, pictures: Pictures, teacher: Teacher) -> None:
+        self._pictures, self._teacher = pictures, teacher
+        # Paging, another fraction and explaining each hit all ask for the same part again.
+        self._parts = Memory[list[Signature]](32)
 
     def describe(self, query: Query) -> Described:
-        @cache
-        def read(image: StoredImage) -> File:
-            return self.stored_file(query, image)
+        files: dict[Hashable, bytes] = {}
 
-        def versions(part: QueryPart, method: Method) -> list[Signature]:
-            if ready := self._ready(query, part, method):
-                return ready
-            name = part.image or ""
-            file = read(part.stored) if part.stored else (name, query.files[name])
-            return self._from_pixels(query, part, method, file)
+        def described(part: QueryPart, method: Method) -> list[Version] | Learnt:
+            if part.marks:
+                learnt = self._teacher.lesson(query, part.marks, method).classifier
+                return Learnt(**{name: getattr(learnt, name) for name in Learnt.model_fields})
+            if not (versions := self._ready(query, part, method)):
+                if (picture := self._pictures.identity(query, part)) not in files:
+                    files[picture] = self._pictures.file(query, part)
+                versions = self._from_pixels(query, part, method, files[picture])
+            return list(map(Version.of, versions))
 
         return Described(
-            versions={
-                name: [versions(part, query.recipe.method(name)) for part in query.parts]
+            parts={
+                name: [described(part, query.recipe.method(name)) for part in query.parts]
                 for name in query.weights
             }
         )
 
     def terms(self, query: Query) -> list[Term]:
         terms: list[Term] = []
-        for name, parts in (query.described or self.describe(query)).versions.items():
+        for name, parts in (query.described or self.describe(query)).parts.items():
             method, weight = query.recipe.method(name), query.weights[name]
             emphasis = method.emphasis(query.matching.colour, query.matching.any_camera)
             if isinstance(method, VectorMethod):
+                assert isinstance(parts[0], list)
                 vector = parts[0][0].centers[0]
                 terms.append(VectorTerm(name, weight, vector, method.metric, emphasis))
-            else:
-                wanted = tuple(map(PartVersions, map(tuple, parts), query.fractions))
-                terms.append(EmdTerm(name, weight, wanted, query.scales[name], emphasis))
+                continue
+            assert isinstance(method, EmdMethod)
+            wanted = tuple(
+                TaughtPart(Classifier(**dict(part)), fraction * method.region_share)
+                if isinstance(part, Learnt)
+                else PartVersions(tuple(version.signature() for version in part), fraction)
+                for part, fraction in zip(parts, query.fractions, strict=True)
+            )
+            terms.append(EmdTerm(name, weight, wanted, query.scales[name], emphasis))
         return terms
-
-    def stored(self, query: Query, image: StoredImage, method: str) -> Signature:
-        segment = self._cache.get(path_of(query.collection_id, image.segment))
-        return segment.table(query.recipe.method(method)).table[image.row]
-
-    def stored_file(self, query: Query, image: StoredImage) -> File:
-        """The file of a stored image, if it still shows what was indexed."""
-        key = image.key
-        changed = Conflict(f"{key!r} has changed or gone since it was indexed: index it again")
-        indexed = self._cache.get(path_of(query.collection_id, image.segment)).digests[image.row]
-        try:
-            data = open_source(query.source, self._settings).read(key)
-            file = upload_digest(data), data
-            if content_digest(data).encode() == indexed:
-                return file
-            # A file whose tags were edited has other bytes and the same pixels.
-            method = query.recipe.method(next(iter(query.weights)))
-            if method.describe(self.picture(query, file)) == self.stored(query, image, method.name):
-                return file
-        except Withheld:
-            raise
-        except (NotFound, BadImage):
-            raise changed from None
-        raise changed
-
-    def picture(self, query: Query, file: File) -> Picture:
-        (name, data), reading = file, query.recipe.reading
-        return self._remembered(self._pictures, (name, reading), lambda: decode(data, reading))
 
     def _ready(self, query: Query, part: QueryPart, method: Method) -> list[Signature] | None:
         """The versions of a part that need no pixels."""
-        signature = part.signature
-        if part.stored and not (part.box or part.mask or query.matching.any_scale):
-            signature = self.stored(query, part.stored, method.name)
+        signature = part.signature.signature() if part.signature else None
+        if part.stored and not (part.box or part.mask or part.polygon or query.matching.any_scale):
+            signature = self._pictures.signature(query, part.stored, method.name)
         if signature is None:
             return None
         if not (query.matching.any_rotation and isinstance(method, EmdMethod)):
@@ -114,25 +74,16 @@ class Describer:
         return None
 
     def _from_pixels(
-        self, query: Query, part: QueryPart, method: Method, file: File
+        self, query: Query, part: QueryPart, method: Method, file: bytes
     ) -> list[Signature]:
         turn, resize = query.matching.any_rotation, query.matching.any_scale
 
         def describe() -> list[Signature]:
-            picture = self.picture(query, file)
-            wanted = region(picture, part.box, query.files[part.mask] if part.mask else None)
+            picture = self._pictures.picture(query, part, file)
+            wanted = self._pictures.region(query, part, picture)
             if isinstance(method, EmdMethod) and (turn or resize):
                 return list(method.versions(picture, wanted, any_rotation=turn, any_scale=resize))
             return [method.describe(picture, wanted)]
 
-        identity = file[0], query.recipe.reading, part.box, part.mask, method, turn, resize
-        return self._remembered(self._parts, identity, describe)
-
-    def _remembered(self, memory: LRUCache[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
-        with self._lock:
-            value = memory.get(key)
-        if value is None:
-            value = make()
-            with self._lock, suppress(ValueError):  # too large to keep
-                memory[key] = value
-        return value
+        region = self._pictures.identity(query, part), part.box, part.mask, part.polygon
+        return self._parts.get((region, method, turn, resize), describe)

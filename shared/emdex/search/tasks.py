@@ -1,6 +1,5 @@
 """What is asked of a query worker. A task holds all it needs, so any worker can run it."""
 
-import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
@@ -8,37 +7,51 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 import numpy as np
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
-from emdex.emd.signature import Signature
+from emdex.emd.signature import Floats, Signature
 from emdex.images.picture import Reading
+from emdex.index.collection import MaterialEntry
 from emdex.index.manifest import Recipe, SegmentEntry
 from emdex.schema.base import Nothing, Reply
 from emdex.schema.collections import Thumbnail
 from emdex.schema.jobs import JobKind
-from emdex.schema.search import ExplainReply, Filters, Matching
+from emdex.schema.materials import MaskReply, ReviewReply
+from emdex.schema.search import Box, ExplainReply, Filters, Matching, Polygon
 from emdex.schema.system import WorkerInfo
 
 
-def _write_signature(signature: Signature) -> tuple[str, str]:
+def _write_array(array: Floats) -> tuple[tuple[int, ...], str]:
     """As raw bytes, which are far quicker than digits and keep every bit."""
-    centers, weights = (
-        np.asarray(a, "<f8").tobytes() for a in (signature.centers, signature.weights)
-    )
-    return b64encode(centers).decode(), b64encode(weights).decode()
+    return array.shape, b64encode(np.asarray(array, "<f8").tobytes()).decode()
 
 
-def _read_signature(value: Any) -> Signature:
-    if isinstance(value, Signature):
+def _read_array(value: Any) -> Floats:
+    if isinstance(value, np.ndarray):
         return value
-    centers, weights = (np.frombuffer(b64decode(text), "<f8").copy() for text in value)
-    return Signature(centers.reshape(len(weights), -1), weights)
+    return np.frombuffer(b64decode(value[1]), "<f8").reshape(value[0]).copy()
 
 
-Portable = Annotated[Signature, PlainValidator(_read_signature), PlainSerializer(_write_signature)]
+Array = Annotated[Floats, PlainValidator(_read_array), PlainSerializer(_write_array)]
 
 
-def upload_digest(data: bytes) -> str:
-    """Cryptographic, since workers remember pictures by it on behalf of all callers."""
-    return hashlib.sha256(data).hexdigest()
+class Version(Reply):
+    centers: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, signature: Signature) -> "Version":
+        return cls(centers=signature.centers, weights=signature.weights)
+
+    def signature(self) -> Signature:
+        return Signature(self.centers, self.weights)
+
+
+class Learnt(Reply):
+    """The fields of a classifier."""
+
+    supports: Array
+    coefficients: Array
+    gains: Array
+    bias: float
 
 
 class StoredImage(Reply):
@@ -48,17 +61,28 @@ class StoredImage(Reply):
 
 
 class Described(Reply):
-    versions: dict[str, list[list[Portable]]]  # by method, then by part
+    parts: dict[str, list[list[Version] | Learnt]]  # by method, then by part
 
 
-class QueryPart(Reply):
-    """`image` and `mask` name entries of the query's `files`."""
+class QueryRegion(Reply):
+    """`image` and `mask` name entries of the query's `files`, or copies that `saved` keeps."""
 
-    image: str | None
-    mask: str | None
-    stored: StoredImage | None
-    signature: Portable | None
-    box: tuple[float, float, float, float] | None
+    image: str | None = None
+    stored: StoredImage | None = None
+    box: Box | None = None
+    mask: str | None = None
+    polygon: Polygon | None = None
+    saved: MaterialEntry | None = None
+
+
+class QueryMark(QueryRegion):
+    yes: bool
+    name: str  # for errors
+
+
+class QueryPart(QueryRegion):
+    signature: Version | None = None
+    marks: list[QueryMark] | None = None
 
 
 class Query(Reply):
@@ -75,7 +99,8 @@ class Query(Reply):
 
     @property
     def stored(self) -> list[StoredImage]:
-        return [part.stored for part in self.parts if part.stored]
+        regions = [*self.parts, *(mark for part in self.parts for mark in part.marks or ())]
+        return [region.stored for region in regions if region.stored]
 
 
 A = TypeVar("A", bound=Reply)
@@ -125,10 +150,13 @@ class ScoreTask(Task[Scored]):
     max_distance: float | None
     group_by: str | None
     coverage: bool
+    tolerance: float | None
 
 
 class Covered(Reply):
-    shares: dict[str, float]
+    keys: list[str]
+    shares: Array
+    groups: list[str | None]  # by key, if they were asked for
 
 
 class CoverTask(Task[Covered]):
@@ -136,6 +164,50 @@ class CoverTask(Task[Covered]):
     query: Query
     partition: Partition
     tolerance: float | None
+    group_by: str | None
+
+
+class MaskTask(Task[MaskReply]):
+    reply = MaskReply
+    query: Query
+    image: StoredImage
+    box: Box | None
+
+
+class SaveTask(Task[Nothing]):
+    """Learn the query's material, so that its faults show now, and keep it."""
+
+    reply = Nothing
+    query: Query
+    collection: str
+    name: str
+    entry: MaterialEntry
+
+
+class Doubt(Reply):
+    """A stored cluster that a material is unsure of."""
+
+    worth: float
+    image: StoredImage
+    center: Array
+
+
+class Doubts(Reply):
+    doubts: list[Doubt]
+
+
+class DoubtTask(Task[Doubts]):
+    reply = Doubts
+    query: Query
+    partition: Partition
+    count: int
+
+
+class ReviewTask(Task[ReviewReply]):
+    reply = ReviewReply
+    query: Query
+    doubts: list[Doubt]
+    suggestions: int
 
 
 class ExplainTask(Task[ExplainReply]):
@@ -160,7 +232,10 @@ class SourceTask(Task[Nothing]):
 
 TASKS: dict[str, type[Task[Any]]] = {
     task.__name__: task
-    for task in (DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask, SourceTask)
+    for task in (
+        *(DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask, SourceTask),
+        *(MaskTask, SaveTask, DoubtTask, ReviewTask),
+    )
 }
 
 

@@ -11,9 +11,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from emdex.emd.signature import Floats, Mask, Signature, rounded
@@ -98,8 +99,11 @@ class Learned(ClusteredMethod):
         return rounded(np.vstack([regions.centers, scene]), weights, self.grid)
 
     def regions(self, signature: Signature) -> Signature:
-        kept = _is_region(signature)
+        kept = self.region_clusters(signature.centers)
         return Signature(signature.centers[kept], signature.weights[kept] / self.region_share)
+
+    def region_clusters(self, centers: NDArray[Any], step: float = 1) -> Mask:
+        return np.asarray(centers[:, _MARK] * step < _MARKS[0] / 2)
 
     def scale(self, sums: Sequence[int], images: int) -> float:
         return _D
@@ -113,17 +117,13 @@ class Learned(ClusteredMethod):
 
     def turned(self, signature: Signature) -> tuple[Signature, ...]:
         """Turning a picture moves its patterns almost linearly, so the model need not run."""
-        fitted, turning = reduction(), _is_region(signature)
+        fitted, turning = reduction(), self.region_clusters(signature.centers)
         patterns = signature.centers[turning, :PATTERN] - fitted.origin
         turns = np.repeat(signature.centers[None], len(fitted.turns), axis=0)
         turns[:, turning, :PATTERN] = fitted.origin + np.einsum(
             "ni,aij->anj", patterns, fitted.turns
         )
         return (signature, *(self.moved(signature, centers) for centers in turns))
-
-
-def _is_region(signature: Signature) -> Mask:
-    return np.asarray(signature.centers[:, _MARK] < _MARKS[0] / 2)
 
 
 def _feature_map(tokens: Tokens, picture: Picture, mask: Mask | None) -> FeatureMap:

@@ -1,0 +1,141 @@
+"""From a material's marks to its classifier."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from emdex.emd.classifier import Classifier
+from emdex.emd.signature import Mask, Signature
+from emdex.errors import InvalidRequest
+from emdex.features.clustering import cluster
+from emdex.features.learning import Examples, Learner
+from emdex.methods.base import Method, shown
+from emdex.methods.clustered import ClusteredMethod, FeatureMap
+from emdex.search.pictures import Memory, Pictures, naming
+from emdex.search.tasks import Query, QueryMark, QueryRegion
+
+_CLUSTERS = 3  # of a small mark
+_MOST_CLUSTERS = 32
+_CELLS = 64  # a mark of more cells than this gets more clusters, and weighs more
+_SHARED = 0.5  # of the smaller of a yes and a no mark: past this they are the same area
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """A mark as it is learned from."""
+
+    picture: Hashable  # equal for marks on the same pixels
+    clusters: Signature  # whose weights sum to how much the mark counts
+    corner: tuple[int, int]  # top and left of `area`, in working pixels
+    area: Mask
+
+    def shared(self, other: "Mark") -> int:
+        """The pixels that both have."""
+        first = np.maximum(self.corner, other.corner)
+        last = np.minimum(*(np.add(mark.corner, mark.area.shape) for mark in (self, other)))
+        if (last <= first).any():
+            return 0
+        ours, theirs = (
+            mark.area[tuple(map(slice, first - mark.corner, last - mark.corner))]
+            for mark in (self, other)
+        )
+        return int(np.count_nonzero(ours & theirs))
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    marks: Sequence[Mark]
+    examples: Examples
+    owners: NDArray[np.intp]  # the mark of each example
+    learner: Learner
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.learner.classifier
+
+
+def _check_apart(asked: Sequence[QueryMark], marks: Sequence[Mark]) -> None:
+    sides: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for at, mark in enumerate(marks):
+        sides[mark.picture][asked[at].yes].append(at)
+    areas = [np.count_nonzero(mark.area) for mark in marks]
+    for no, yes in (pair for both in sides.values() for pair in product(*both)):
+        if marks[yes].shared(marks[no]) > _SHARED * min(areas[yes], areas[no]):
+            raise InvalidRequest(
+                f"{asked[yes].name} and {asked[no].name} mark the same area both ways: remove one"
+            )
+
+
+class Teacher:
+    """Remembers each step, so that one more mark costs only its own picture and a small fit."""
+
+    def __init__(self, pictures: Pictures) -> None:
+        self._pictures = pictures
+        self._maps = Memory[FeatureMap](64 << 20, lambda found: found.values.nbytes + 1024)
+        self._marks = Memory[Mark](
+            64 << 20, lambda mark: mark.area.nbytes + mark.clusters.centers.nbytes + 1024
+        )
+        self._lessons = Memory[Lesson](16)
+
+    def lesson(self, query: Query, asked: Sequence[QueryMark], method: Method) -> Lesson:
+        assert isinstance(method, ClusteredMethod)
+        matching = query.matching
+        looks = method, matching.any_rotation, matching.any_scale
+        names = [
+            (self._pictures.identity(query, mark), mark.box, mark.mask, mark.polygon, looks)
+            for mark in asked
+        ]
+
+        def learn() -> Lesson:
+            made = {}
+            # Picture by picture, so that each is read once however many there are.
+            for at in sorted(range(len(asked)), key=lambda at: hash(names[at][0])):
+                with naming(asked[at]):
+                    made[at] = self._marks.get(
+                        names[at], partial(self._mark, query, asked[at], method)
+                    )
+            marks = [made[at] for at in range(len(asked))]
+            _check_apart(asked, marks)
+            owners = np.repeat(np.arange(len(marks)), [len(m.clusters.weights) for m in marks])
+            examples = Examples(
+                np.concatenate([mark.clusters.centers for mark in marks]),
+                np.concatenate([mark.clusters.weights for mark in marks]),
+                np.array([1.0 if mark.yes else -1.0 for mark in asked])[owners],
+            )
+            emphasis = method.emphasis(matching.colour, matching.any_camera)
+            return Lesson(marks, examples, owners, Learner(examples, emphasis))
+
+        return self._lessons.get((*names, *(mark.yes for mark in asked), matching), learn)
+
+    def feature_map(self, query: Query, part: QueryRegion, method: ClusteredMethod) -> FeatureMap:
+        return self._maps.get(
+            (self._pictures.identity(query, part), method),
+            lambda: method.feature_map(self._pictures.picture(query, part)),
+        )
+
+    def _mark(self, query: Query, mark: QueryMark, method: ClusteredMethod) -> Mark:
+        picture = self._pictures.picture(query, mark)
+        region = shown(picture, self._pictures.region(query, mark, picture))
+        points, areas = method.cells(self.feature_map(query, mark, method), picture, region)
+        size = max(len(points) / _CELLS, 1) ** 0.5
+        centers, weights = cluster(points, areas, min(round(_CLUSTERS * size), _MOST_CLUSTERS), 0)
+        looks = [Signature(centers.astype(float), weights.astype(float) / weights.sum())]
+        turn, resize = query.matching.any_rotation, query.matching.any_scale
+        if turn or resize:
+            versions = method.versions(picture, region, any_rotation=turn, any_scale=resize)
+            looks += map(method.regions, versions[1:])
+        clusters = Signature(
+            np.concatenate([look.centers for look in looks]),
+            np.concatenate([look.weights for look in looks]) * size / len(looks) ** 0.5,
+        )
+        area = np.ones(picture.pixels.shape[:2], bool) if region is None else region
+        rows, columns = (np.flatnonzero(area.any(axis=axis)) for axis in (1, 0))
+        area = area[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
+        pixels = xxh3_64_intdigest(picture.pixels.tobytes())
+        return Mark(pixels, clusters, (int(rows[0]), int(columns[0])), area)
