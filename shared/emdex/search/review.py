@@ -56,11 +56,12 @@ def _by_mark(lesson: Lesson, folds: NDArray[np.intp], ignored: Mask) -> tuple[Fl
     examples, owners = lesson.examples, lesson.owners
     margins = lesson.learner.held_out(folds[owners], ignored[owners]) * examples.labels
     shares = examples.weights / np.bincount(owners, examples.weights)[owners]
-    return np.bincount(owners, shares * (margins > 0)), np.bincount(owners, shares * margins)
+    agreement, margin = (np.bincount(owners, shares * each) for each in (margins > 0, margins))
+    return agreement.astype(float), margin.astype(float)
 
 
 def _doubtful(lesson: Lesson, yes: Mask) -> Iterator[DoubtfulMark]:
-    """A slip also makes its neighbours look wrong, so each is set aside before the next is sought."""
+    """A slip makes its neighbours look wrong too, so each is set aside before the next."""
     folds, ignored = np.arange(len(yes)) % _MOST_FOLDS, np.zeros(len(yes), bool)
     while ignored.sum() < _MOST_DOUBTFUL:
         agreement, margins = _by_mark(lesson, folds, ignored)
