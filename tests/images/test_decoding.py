@@ -130,7 +130,11 @@ def test_associated_alpha_is_divided_out():
     [
         ((1, 1), Reading(), (1, 1)),
         ((1, 1), Reading(reduction=8), (1, 1)),
-        ((5000, 3), Reading(100), (100, 1)),
+        ((5000, 3), Reading(100, version=1), (100, 1)),
+        ((400, 200), Reading(100), (100, 50)),
+        ((600, 200), Reading(100), (225, 75)),
+        ((200, 2000), Reading(100), (100, 1000)),
+        ((12800, 200), Reading(100), (3200, 50)),
         ((300, 200), Reading(reduction=0.5), (300, 200)),
         ((300, 200), Reading(50, reduction=2.5), (120, 80)),
     ],

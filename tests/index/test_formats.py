@@ -75,7 +75,7 @@ def test_a_rebuild_that_was_cancelled_or_paused_goes_on(kept, tmp_path, name):
         collection = library.collection(name).update(source=source)
         assert (len(collection), collection.info().needs_rebuild) == (8, True)
         job = collection.index().wait(60)
-        assert (job.state, job.unchanged + job.updated) == ("succeeded", 8)
-        assert job.unchanged >= 2
+        # What was rebuilt so far is not kept: it was read by the rules of its release.
+        assert (job.state, job.updated) == ("succeeded", 8)
         assert answers(collection) == fresh_answers(tmp_path / "fresh", source, longest_side=64)
         assert collection.search(emdex.Part(key="dots/0.png"), k=1)[0].metadata == {"lot": 3}

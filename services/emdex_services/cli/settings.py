@@ -8,6 +8,8 @@ from typer import Option
 from emdex.errors import InvalidRequest
 from emdex_services.cli import notation
 
+_SIDES = "TOP,RIGHT,BOTTOM,LEFT"
+
 
 @dataclass(frozen=True)
 class SettingOptions:
@@ -30,6 +32,21 @@ class SettingOptions:
     reduction: Annotated[
         float | None, Option(metavar="FACTOR", help="Or shrink all by one factor; 1 for none.")
     ] = None
+    pixel_size: Annotated[
+        str | None, Option(metavar="LENGTH", help="Or bring all to one size of pixel, as in 0.5um.")
+    ] = None
+    tile: Annotated[
+        int | None, Option(metavar="PIXELS", help="Index larger pictures as places of this side.")
+    ] = None
+    background: Annotated[
+        str | None, Option(metavar="ignore|keep", help="Whether a plain backdrop is texture.")
+    ] = None
+    channels: Annotated[
+        str | None, Option(metavar="CHANNELS", help="One or three, as in DAPI or 3,2,1; from 0.")
+    ] = None
+    margin: Annotated[
+        str | None, Option(metavar=_SIDES, help="Pixels that are not texture, as in 0,0,60,0.")
+    ] = None
     value_range: Annotated[
         str | None, Option(metavar="BLACK,WHITE", help="Of 16-bit and floating-point pictures.")
     ] = None
@@ -48,6 +65,11 @@ class SettingOptions:
             given["methods"] = [name.strip() for name in ",".join(self.methods).split(",")]
         if self.parameters:
             given["parameters"] = _by_method(self.parameters)
+        if self.channels is not None:
+            names = [name.strip() for name in self.channels.split(",")]
+            given["channels"] = [int(name) if name.isdecimal() else name for name in names]
+        if self.margin is not None:
+            given["margin"] = notation.numbers(self.margin, "--margin", _SIDES)
         if self.value_range is not None:
             given["value_range"] = notation.numbers(
                 self.value_range, "--value-range", "BLACK,WHITE"

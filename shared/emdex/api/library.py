@@ -86,6 +86,17 @@ class Library:
             Larger pictures shrink to this many pixels.
         reduction : float
             In place of a longest side, shrink every picture by this factor.
+        pixel_size : str
+            In place of either, bring every picture to this size of pixel, as in `"0.5um"`.
+        tile : int
+            A picture larger than this many working pixels is indexed as places of that side.
+        background : {"ignore", "keep"}
+            Whether a plain backdrop or border counts as texture. Unless given, it is ignored
+            where pictures shrink to a longest side, and kept otherwise.
+        channels : list of int or str
+            The one or three channels that make the picture, by name or by number from 0.
+        margin : (int, int, int, int)
+            Pixels at the top, right, bottom and left that are not texture, such as a data bar.
         value_range : (float, float)
             The values that are black and white in 16-bit and floating-point pictures.
         include, exclude : list of str

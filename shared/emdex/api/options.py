@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from emdex.api.part import plain
 
@@ -12,6 +12,11 @@ class CollectionOptions(TypedDict, total=False):
     parameters: Mapping[str, Mapping[str, str | float]]
     longest_side: int | None
     reduction: float | None
+    pixel_size: str | None
+    tile: int | None
+    background: Literal["ignore", "keep"] | None
+    channels: Sequence[int | str] | None
+    margin: tuple[int, int, int, int] | None
     value_range: tuple[float, float] | None
     include: Sequence[str]
     exclude: Sequence[str]

@@ -15,7 +15,7 @@ from emdex.display.overlay import boxed, lit
 from emdex.display.sheet import Panel
 from emdex.emd.signature import Floats
 from emdex.errors import EmdexError, Unavailable
-from emdex.images.decoding import decode
+from emdex.images.file import open_picture
 from emdex.images.picture import Picture, Reading
 from emdex.images.polygon import polygon_region
 
@@ -64,7 +64,7 @@ def region_panel(
     if data.box:
         picture = boxed(picture, data.box, picture.width / small.width, colour)
     if data.mask:
-        mask = np.atleast_3d(decode(data.mask, Reading(side)).pixels).any(axis=2)
+        mask = np.atleast_3d(open_picture(data.mask, Reading()).read(side=side).pixels).any(axis=2)
         picture = lit(picture, np.where(mask, 1.0, 0.0), colour)
     if data.polygon:
         whole = Picture(np.asarray(picture), None, (small.width, small.height))

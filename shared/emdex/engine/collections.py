@@ -60,7 +60,11 @@ def _given(request: schema.CollectionOptions) -> dict[str, Any]:
 
 
 def _checked(fields: dict[str, Any]) -> CollectionSettings:
-    options = CollectionSettings.checked(**fields)
+    options = CollectionSettings.checked(
+        **{**fields, "background": fields.get("background") or "keep"}
+    )
+    if not (fields.get("background") or options.keeps_scale):
+        options = options.model_copy(update={"background": "ignore"})
     for name, parameters in options.parameters.items():
         get_method(name, parameters)
     for name in options.methods:
@@ -106,7 +110,8 @@ def create(deployment: Deployment, request: schema.CreateCollection) -> Collecti
         if not request.exist_ok:
             raise Conflict(f"a collection called {request.name!r} already exists")
         for name, value in sorted(given.items()):
-            if (held := getattr(existing.settings, name)) != value:
+            held = getattr(existing.settings, name)
+            if held != value and (name, value) != ("background", None):
                 raise Conflict(
                     f"{request.name!r} exists with {name} {held!r}, not {value!r}: update it, "
                     "or choose another name"
@@ -118,8 +123,9 @@ def create(deployment: Deployment, request: schema.CreateCollection) -> Collecti
 
 def update(deployment: Deployment, request: schema.UpdateCollection) -> CollectionInfo:
     given = _given(request)
-    if given.get("reduction") or given.get("longest_side"):  # the one replaces the other
-        given = {"reduction": None, "longest_side": None, **given}
+    sizes = "longest_side", "reduction", "pixel_size"
+    if any(map(given.get, sizes)):  # one replaces the others
+        given = {**dict.fromkeys(sizes), **given}
 
     def change(transaction: Transaction) -> None:
         record = collection.require(transaction, request.collection)

@@ -4,6 +4,7 @@ import functools
 import io
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
 _MAX_PROFILE_BYTES = 16 * 1024**2
@@ -57,6 +58,40 @@ def coded_profile(primaries: int, transfer: int) -> bytes | None:
         primaries=_PRIMARIES.get(primaries, _BT709),
         transferfunction=light.clip(0, 1).astype(np.float32),
     )
+
+
+@functools.lru_cache(maxsize=16)
+def linear_matrix(profile: bytes, channels: int) -> NDArray[np.float32] | None:
+    """What takes samples to linear sRGB, if by this profile they are proportional to light."""
+    import imagecodecs
+
+    target = imagecodecs.cms_profile("rgb", whitepoint=_D65, primaries=_BT709, gamma=1.0)
+    probe = np.vstack([np.eye(channels), np.full(channels, 0.25)]).astype(np.float32)
+    try:
+        light = imagecodecs.cms_transform(
+            probe[None] if channels == 3 else probe.T,
+            profile,
+            target,
+            colorspace="rgb" if channels == 3 else "gray",
+            outcolorspace="rgb",
+        )[0]
+    except imagecodecs.CmsError:
+        return None
+    matrix: NDArray[np.float32] = light[:-1, :channels]
+    return matrix if np.abs(light[-1] - 0.25).max() < 0.005 else None
+
+
+def encoded(light: NDArray[np.floating]) -> NDArray[np.uint8]:
+    """sRGB levels for linear light from 0 to 1."""
+    steps: NDArray[np.uint16] = (light.clip(0, 1) * 65535 + 0.5).astype(np.uint16)
+    return _srgb_curve()[steps]
+
+
+@functools.cache
+def _srgb_curve() -> NDArray[np.uint8]:
+    light = np.linspace(0, 1, 65536)
+    signal = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    return np.asarray(255 * signal + 0.5, np.uint8)
 
 
 @functools.lru_cache(maxsize=16)

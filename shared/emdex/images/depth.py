@@ -5,6 +5,7 @@ not a stretch, so that pictures from one sensor stay comparable and stray pixels
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,12 @@ def value_range(samples: Samples, shown: NDArray[np.bool_] | None, white: int | 
         if full and (high - low >= _NARROW * full or flat):
             return 0, full
     return _snapped(low, high)
+
+
+def common_range(ranges: Iterable[Range | None]) -> Range | None:
+    """One range for pictures that have these of their own; None if none is deep."""
+    deep = [ends for ends in ranges if ends]
+    return (min(low for low, _ in deep), max(high for _, high in deep)) if deep else None
 
 
 def _usual_values(samples: Samples, shown: NDArray[np.bool_] | None) -> NDArray[np.float64]:

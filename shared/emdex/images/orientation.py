@@ -1,8 +1,13 @@
 """EXIF orientation. Read here because Pillow warns, or fails, on damage anywhere in the block."""
 
 import struct
+from typing import TypeVar
 
 from PIL import Image
+
+from emdex.images.picture import Box, Size
+
+T = TypeVar("T")
 
 TAG = 274
 
@@ -39,5 +44,16 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
-def upright_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
-    return size[::-1] if 5 <= orientation <= 8 else size
+def upright_pair(pair: tuple[T, T], orientation: int) -> tuple[T, T]:
+    """A width and a height, from stored to upright or back."""
+    return pair[::-1] if 5 <= orientation <= 8 else pair
+
+
+def stored_box(box: Box, size: Size, orientation: int) -> Box:
+    """Where a box of the upright picture lies in the stored one, whose `size` is given."""
+    (x, y), (w, h) = upright_pair(box[:2], orientation), upright_pair(box[2:], orientation)
+    if orientation in (2, 3, 7, 8):
+        x = size[0] - x - w
+    if orientation in (3, 4, 6, 7):
+        y = size[1] - y - h
+    return x, y, w, h

@@ -30,7 +30,9 @@ def polygon_region(picture: Picture, rings: Sequence[Ring]) -> Mask:
         raise InvalidRequest(f"{name} lies outside the {width} x {height} image")
     inside = np.zeros((rows, columns), bool)
     for ring in rings:
-        corners = np.array(ring) * (columns / width, rows / height) - 0.5
+        corners = (np.array(ring) - picture.extent[:2]) * (columns, rows) / picture.extent[2:] - 0.5
+        if corners.max(axis=0).min() < -1:  # beside the part of the original that was read
+            continue
         left, top = np.clip(corners.min(axis=0), 0, (columns - 1, rows - 1)).astype(int)
         window = inside[top : int(corners[:, 1].max()) + 2, left : int(corners[:, 0].max()) + 2]
         drawn = Image.new("1", window.shape[::-1])

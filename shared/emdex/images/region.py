@@ -7,25 +7,47 @@ from PIL import Image
 
 from emdex.emd.signature import Mask
 from emdex.errors import BadImage, InvalidRequest
-from emdex.images import readers
-from emdex.images.formats import identify
-from emdex.images.limits import MAX_WORKING_PIXELS
-from emdex.images.orientation import upright, upright_size
-from emdex.images.picture import Picture, Reading
+from emdex.images.file import open_picture
+from emdex.images.limits import MAX_SIDE
+from emdex.images.page import check_box, on_grid, rescaled
+from emdex.images.picture import Box, Picture, Reading, Size, bounds
 
-_SLACK = 0.01  # pixels that a box may overhang, from rounding in the caller's arithmetic
-_LOSSY = ("JPEG", "WebP", "AVIF", "HEIC", "JPEG 2000")
-# Large, so that readers average no thin marks away; the range makes every positive value white.
-_MASK_READING = Reading(math.isqrt(MAX_WORKING_PIXELS), value_range=(0, 1e-30))
+_LOSSY = ("JPEG", "WebP", "AVIF", "HEIC", "JPEG 2000", "JPEG XL")
+_MASK_READING = Reading(value_range=(0, 1e-30))  # which makes every positive value white
+_ON_THE_BACKDROP = 0.1  # a region with less than this share on the subject means the backdrop
 
 
-def region(
-    picture: Picture, box: tuple[float, float, float, float] | None, mask: bytes | None
-) -> Mask | None:
+def select(picture: Picture, box: Box | None, mask: bytes | None) -> tuple[Picture, Mask | None]:
+    """`focus` on the `region` of a box or a mask."""
+    return focus(picture, region(picture, box, mask))
+
+
+def focus(picture: Picture, wanted: Mask | None) -> tuple[Picture, Mask | None]:
+    """What to describe for a query: the trimmed picture, and the `wanted` of its pixels."""
+    if wanted is None:
+        return picture.trimmed(), None
+    picture = as_marked(picture, wanted)
+    wanted = wanted[picture.trim]
+    if not wanted.any():
+        raise InvalidRequest("the chosen region lies in the picture's data bar or margin")
+    return picture.trimmed(), wanted
+
+
+def as_marked(picture: Picture, wanted: Mask | None) -> Picture:
+    """The picture itself, unless the user has marked its backdrop: that then counts after all."""
+    if wanted is None or picture.backdrop is None or picture.opaque is None:
+        return picture
+    most = min(np.count_nonzero(wanted), np.count_nonzero(picture.opaque))
+    on_subject = np.count_nonzero(wanted & picture.opaque)
+    return picture.with_backdrop() if on_subject < _ON_THE_BACKDROP * most else picture
+
+
+def region(picture: Picture, box: Box | None, mask: bytes | None) -> Mask | None:
     """A mask of at least one of `picture.pixels`; None if neither a box nor a mask is given.
 
-    `box` is (x, y, w, h) in the upright original. `mask` is a picture of the same shape or
-    aspect, opaque or non-zero where wanted. With both, the region is what they share.
+    `box` is (x, y, w, h) in the upright original, of which the picture may show only a part.
+    `mask` is a picture of the original's shape or aspect, opaque or non-zero where wanted. With
+    both, the region is what they share.
     """
     boxed = None if box is None else _from_box(picture, box)
     if mask is None:
@@ -36,52 +58,65 @@ def region(
     return wanted
 
 
-def _from_box(picture: Picture, box: tuple[float, float, float, float]) -> Mask:
-    x, y, w, h = box
-    width, height = picture.original_size
-    name = "box " + ",".join(f"{value:.10g}" for value in box)
-    if not all(map(math.isfinite, box)) or min(w, h) <= 0:
-        raise InvalidRequest(f"{name} must be x, y, width and height, the last two above zero")
-    if max(w, h) < 1:
-        raise InvalidRequest(f"{name} is under one pixel: give pixels, not shares of the image")
-    if min(x, y, width - x - w, height - y - h) < -_SLACK:
-        raise InvalidRequest(f"{name} lies outside the {width} x {height} image")
+def mask_box(mask: bytes, original_size: Size) -> Box:
+    """The least box of the original that holds all that a mask marks."""
+    marked = _marked(mask, original_size)
+    rows, columns = bounds(marked)
+    box = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
+    return rescaled(box, (marked.shape[1], marked.shape[0]), original_size)
+
+
+def _from_box(picture: Picture, box: Box) -> Mask:
+    check_box(box, picture.original_size)
+    left, top, width, height = picture.extent
+    x, y = box[0] - left, box[1] - top
     rows, columns = picture.pixels.shape[:2]
+    if (
+        min(x + box[2], width - x) < -width / columns
+        or min(y + box[3], height - y) < -height / rows
+    ):
+        raise InvalidRequest("the box lies outside the part of the picture that was read")
+    x, y, w, h = on_grid((x, y, *box[2:]), (width, height), (columns, rows))
     wanted = np.zeros((rows, columns), bool)
-    wanted[_span(y, h, rows, height), _span(x, w, columns, width)] = True
+    wanted[y : y + h, x : x + w] = True
     return wanted
-
-
-def _span(start: float, length: float, pixels: int, original: int) -> slice:
-    first, last = (round(edge * pixels / original) for edge in (start, start + length))
-    if first == last:
-        first = min(int((start + length / 2) * pixels / original), pixels - 1)
-    return slice(first, max(last, first + 1))
 
 
 def _from_mask(picture: Picture, data: bytes) -> Mask:
     rows, columns = picture.pixels.shape[:2]
+    marked = _marked(data, picture.original_size)
+    down, across = marked.shape
+    x, y, w, h = rescaled(picture.extent, picture.original_size, (across, down))
+    edges = x, y, min(x + w, across), min(y + h, down)
+    levels = Image.fromarray(marked * np.uint8(255))
+    wanted = np.asarray(levels.resize((columns, rows), Image.Resampling.BOX, edges)) >= 128
+    if not wanted.any():  # marks thinner than a working pixel
+        part = marked[int(y) : math.ceil(edges[3]), int(x) : math.ceil(edges[2])]
+        ys, xs = np.nonzero(part)
+        wanted[ys * rows // part.shape[0], xs * columns // part.shape[1]] = True
+    if not wanted.any():
+        raise InvalidRequest("the mask marks nothing in the part of the picture that was read")
+    return wanted
+
+
+def _marked(data: bytes, original_size: Size) -> Mask:
+    """At the mask's own size, so that no thin mark is averaged away."""
     try:
-        raster = readers.read(data, _MASK_READING)
+        file = open_picture(data, _MASK_READING)
+        drawn = file.read(side=MAX_SIDE)
     except BadImage as error:
         raise InvalidRequest(f"the mask cannot be read: {error}") from error
-    width, height = picture.original_size
-    across, down = upright_size(raster.size, raster.orientation)
+    (width, height), (across, down) = original_size, drawn.original_size
     # Either side of a resized copy may have been rounded by a pixel.
     if abs(across * height - down * width) > max(across, down, width, height):
         raise InvalidRequest(
             f"the {across} x {down} mask does not have the shape of the {width} x {height} image"
         )
-    marked = raster.opaque
+    marked = drawn.opaque
     if marked is None:
-        levels = np.atleast_3d(np.asarray(raster.image)).max(axis=2)
+        levels = np.atleast_3d(drawn.pixels).max(axis=2)
         # Lossy compression leaves faint ripples around what was painted.
-        marked = levels > (levels.max() // 2 if identify(data, len(data)) in _LOSSY else 0)
+        marked = levels > (levels.max() // 2 if file.format in _LOSSY else 0)
     if not marked.any():
         raise InvalidRequest("the mask is empty; mark what you want as non-zero or opaque")
-    whole = upright(Image.fromarray(marked * np.uint8(255)), raster.orientation)
-    wanted = np.asarray(whole.resize((columns, rows), Image.Resampling.BOX)) >= 128
-    if not wanted.any():  # marks thinner than a working pixel
-        ys, xs = np.nonzero(np.asarray(whole))
-        wanted[ys * rows // whole.height, xs * columns // whole.width] = True
-    return wanted
+    return marked

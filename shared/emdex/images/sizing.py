@@ -1,67 +1,61 @@
-"""The working size: what a picture is refused for, what it shrinks to, and how."""
+"""The working size: what a picture is refused for, and what it shrinks to."""
 
-from PIL import Image
+import math
 
 from emdex.errors import BadImage
 from emdex.images.limits import MAX_DECODED_BYTES, MAX_PIXELS, MAX_SIDE, MAX_WORKING_PIXELS
-from emdex.images.picture import Reading
-
-Size = tuple[int, int]  # width and height
+from emdex.images.picture import Reading, Size
 
 # Averaging blocks is quick but aliases, so it leaves at least this factor to a proper filter.
 _FILTER_MARGIN = 1.25
+_STRIP_SQUARES = 16  # a strip has at most the pixels of this many squares of the longest side
 
 
-def admit(size: Size, reading: Reading, pixel_bytes: int = 4, limit: int = MAX_PIXELS) -> None:
+def admit(size: Size, pixel_bytes: int = 4, limit: int = MAX_PIXELS, side: int = MAX_SIDE) -> None:
     """Raise BadImage if a picture with this header is past a limit."""
     width, height = size
     name = f"the {width} x {height} picture"
     if min(size) < 1:
         raise BadImage(f"{name} has no pixels")
     if width * height > limit:
-        raise BadImage(f"{name} is past the limit of {limit // 10**6} megapixels")
-    if max(size) > MAX_SIDE:
-        raise BadImage(f"{name} is past the limit of {MAX_SIDE:,} pixels a side")
+        raise BadImage(f"{name} is past the limit of {limit // 10**6:,} megapixels")
+    if max(size) > side:
+        raise BadImage(f"{name} is past the limit of {side:,} pixels a side")
     if width * height * pixel_bytes > MAX_DECODED_BYTES:
         raise BadImage(f"{name} is past the limit of {MAX_DECODED_BYTES:,} bytes once decoded")
-    width, height = working_size(size, reading)
-    if width * height > MAX_WORKING_PIXELS:
+
+
+def admit_working(size: Size, working: Size, advice: str) -> None:
+    if math.prod(working) > MAX_WORKING_PIXELS:
         raise BadImage(
-            f"{name} would be described at {width} x {height}, past the limit of "
-            f"{MAX_WORKING_PIXELS // 10**6} megapixels; give the collection a greater reduction"
+            f"the {size[0]} x {size[1]} picture would be described at {working[0]} x {working[1]}, "
+            f"past the limit of {MAX_WORKING_PIXELS // 10**6} megapixels; {advice}"
         )
 
 
-def shrink_factor(size: Size, reading: Reading) -> float:
-    return max(1.0, reading.reduction or max(size) / reading.longest_side)
+def shrink_factor(size: tuple[float, float], reading: Reading) -> float:
+    """By the collection's `reduction`, or else by its `longest_side`.
+
+    A strip is a row of pictures: from 4 : 1 on, it shrinks as a square cut from it would, so
+    that such a square finds it. From 2 : 1 to there, the one rule passes into the other.
+    """
+    if reading.reduction:
+        return max(1.0, reading.reduction)
+    short, long = sorted(size)
+    if long <= 2 * short or reading.first_rules:
+        return max(1.0, long / reading.longest_side)
+    area = min(_STRIP_SQUARES * reading.longest_side**2, 0.9 * MAX_WORKING_PIXELS)
+    length = short * max(1, 4 * short / long)
+    return max(1.0, length / reading.longest_side, math.sqrt(short * long / area))
 
 
-def working_size(size: Size, reading: Reading) -> Size:
-    factor = shrink_factor(size, reading)
-    return max(1, round(size[0] / factor)), max(1, round(size[1] / factor))
+def shrunk_size(size: tuple[float, float], factors: tuple[float, float]) -> Size:
+    return max(1, round(size[0] / factors[0])), max(1, round(size[1] / factors[1]))
 
 
-def block_side(size: Size, reading: Reading) -> int:
-    """The side of the blocks that are averaged before filtering.
+def block_side(factor: float) -> int:
+    """The side of the blocks that are averaged before a filter completes a shrink by `factor`.
 
     A power of two, which a JPEG decoder does for free: the formats then agree.
     """
-    return 1 << max(0, int(shrink_factor(size, reading) / _FILTER_MARGIN).bit_length() - 1)
-
-
-def shrink(
-    image: Image.Image, size: Size, reading: Reading, shrunk: int, exact: bool = False
-) -> Image.Image:
-    """To the working size, from an original of `size` that its decoder has `shrunk` already.
-
-    `exact` filters one band in floats, which keeps the overshoot that 8 bits would cut off.
-    """
-    block = block_side(size, reading)
-    if block > shrunk:
-        image = Image.Image.reduce(image, block // shrunk)  # JPEG 2000 files shadow the method
-    if exact:
-        image = image.convert("F")
-    target = working_size(size, reading)
-    if block == 1 and image.size == target:
-        return image
-    return image.resize(target, Image.Resampling.BICUBIC, (0, 0, size[0] / block, size[1] / block))
+    return 1 << max(0, int(factor / _FILTER_MARGIN).bit_length() - 1)

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from emdex.emd.signature import Mask
 from emdex.errors import Conflict
@@ -12,6 +12,7 @@ from emdex.images.picture import DEFAULT_LONGEST_SIDE, Reading
 from emdex.methods import get_method
 from emdex.methods.base import Method
 from emdex.schema.collections import CollectionOptions
+from emdex.schema.lengths import metres
 from emdex.stores.format import Record
 
 
@@ -26,16 +27,32 @@ class Recipe(Record):
     methods: dict[str, MethodRecipe]
     reading: Reading
 
+    @field_validator("reading", mode="before")
+    @classmethod
+    def _with_its_version(cls, reading: object) -> object:
+        """Release 0.1.0 recorded none."""
+        return {"version": 1, **reading} if isinstance(reading, dict) else reading
+
     @classmethod
     def of(cls, options: CollectionOptions) -> "Recipe":
         methods = [get_method(name, options.parameters.get(name)) for name in options.methods]
+        length = metres(options.pixel_size) if options.pixel_size else None
         return cls(
             methods={
                 method.name: MethodRecipe(version=method.version, parameters={**method.parameters})
                 for method in methods
             },
             reading=Reading(
-                options.longest_side or DEFAULT_LONGEST_SIDE, options.reduction, options.value_range
+                longest_side=options.longest_side or DEFAULT_LONGEST_SIDE,
+                reduction=None
+                if length
+                else options.reduction or (1 if options.keeps_scale else None),
+                value_range=options.value_range,
+                background=options.background or "keep",
+                tile=options.tile,
+                pixel_size=length,
+                channels=tuple(options.channels) if options.channels else None,
+                margin=options.margin,
             ),
         )
 

@@ -135,7 +135,7 @@ class _BatchRunner:
             data = self._read(file.key)
             if indexed(digest := content_digest(data)):
                 return FileOutcome(file.key, file.token, digest=digest)
-            picture = decode(data, self._batch.recipe.reading)
+            picture = decode(data, self._batch.recipe.reading).trimmed()
             del data  # a scan's bytes can outweigh all that describing takes
             made = {method.name: method.description(picture) for method in self._methods}
         except NotFound:  # gone since the listing; the next run will see whether for good

@@ -1,12 +1,13 @@
 """Collections, their settings, schedules, images and metadata."""
 
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from emdex.limits import MAX_FIELDS, MAX_KEY_PAGE, MAX_PATTERNS, MAX_TEXT
 from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Paged, Reply, Request
+from emdex.schema.lengths import PixelSize
 
 Text = Annotated[str, Field(max_length=MAX_TEXT, strict=True)]
 Value = Text | StrictBool | StrictInt | StrictFloat
@@ -19,6 +20,10 @@ MethodParameters = dict[MethodName, dict[FieldName, Text | int | float]]
 Patterns = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=MAX_PATTERNS)]
 LongestSide = Annotated[int, Field(ge=32, le=4096)]
 Reduction = Annotated[float, Field(ge=1, le=256)]
+Background = Literal["ignore", "keep"]
+Tile = Annotated[int, Field(ge=64, le=4096)]
+Channel = Annotated[StrictInt, Field(ge=0)] | Annotated[str, Field(min_length=1, max_length=200)]
+Inset = Annotated[int, Field(ge=0, le=100_000)]
 
 
 class CollectionOptions(Request):
@@ -30,6 +35,18 @@ class CollectionOptions(Request):
     """Larger pictures shrink to this many pixels; 768 unless given."""
     reduction: Reduction | None = None
     """In place of a longest side, shrink every picture by this factor."""
+    pixel_size: PixelSize | None = None
+    """In place of either, bring every picture to this size of pixel. Units: nm, um, mm, m."""
+    tile: Tile | None = None
+    """A picture larger than this many working pixels is indexed as places of that side.
+    Pictures then keep their size, unless one of the three settings above is given."""
+    background: Background | None = None
+    """Whether a plain backdrop or border counts as texture. Unless given, it is ignored where
+    pictures shrink to a longest side, and kept where area is evidence."""
+    channels: list[Channel] | None = None
+    """The one or three channels that make the picture, by name or by number from 0."""
+    margin: tuple[Inset, Inset, Inset, Inset] | None = None
+    """Pixels at the top, right, bottom and left that are not texture, such as a data bar."""
     value_range: tuple[float, float] | None = None
     """The values that are black and white in 16-bit and floating-point pictures."""
     include: Patterns = []
@@ -43,16 +60,28 @@ class CollectionOptions(Request):
     def _consistent(self) -> Self:
         if self.longest_side and self.reduction:
             raise ValueError("give longest_side or reduction, not both")
+        if self.pixel_size and (self.longest_side or self.reduction):
+            raise ValueError("give pixel_size in place of longest_side or reduction, not with one")
+        if self.channels is not None and len(self.channels) not in (1, 3):
+            raise ValueError(f"channels names one channel or three, not {len(self.channels)}")
         if self.value_range and self.value_range[0] >= self.value_range[1]:
             raise ValueError("value_range runs from black to a greater value for white")
         return self
 
+    @property
+    def keeps_scale(self) -> bool:
+        """Whether a picture's size has no say in how much it shrinks."""
+        return bool(self.reduction or self.pixel_size or (self.tile and not self.longest_side))
+
 
 class CollectionSettings(CollectionOptions):
     source: Location
+    background: Background = "keep"  # which is what release 0.1.0 did, and did not record
+    """Whether a plain backdrop or border counts as texture."""
 
 
-class CreateCollection(CollectionSettings):
+class CreateCollection(CollectionOptions):
+    source: Location
     name: Name
     exist_ok: bool = False
     """Answer with the collection if it exists and has the settings given here."""

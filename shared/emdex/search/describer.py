@@ -7,6 +7,7 @@ from emdex.emd.classifier import Classifier
 from emdex.emd.signature import Signature
 from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart, Term, VectorTerm
 from emdex.errors import InvalidRequest
+from emdex.images.region import focus
 from emdex.methods.base import EmdMethod, Method, VectorMethod
 from emdex.search.pictures import Memory, Pictures
 from emdex.search.tasks import Described, Learnt, Query, QueryPart, Version
@@ -80,7 +81,7 @@ class Describer:
 
         def describe() -> list[Signature]:
             picture = self._pictures.picture(query, part, file)
-            wanted = self._pictures.region(query, part, picture)
+            picture, wanted = focus(picture, self._pictures.region(query, part, picture))
             if isinstance(method, EmdMethod) and (turn or resize):
                 return list(method.versions(picture, wanted, any_rotation=turn, any_scale=resize))
             return [method.describe(picture, wanted)]

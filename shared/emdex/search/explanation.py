@@ -15,7 +15,7 @@ _CELLS = 96  # along a map's longest side, at most
 def explain(method: Method, picture: Picture, term: EmdTerm, signature: Signature) -> ExplainReply:
     assert isinstance(method, EmdMethod)
     distance, received = flow(term, signature, method.region_clusters(signature.centers))
-    owners = method.owners(picture, signature)
+    owners = picture.untrimmed(method.owners(picture.trimmed(), signature), -1)
     height, width = owners.shape
     step = -(-max(height, width) // _CELLS)
     rows, columns = -(-height // step), -(-width // step)

@@ -90,7 +90,7 @@ class Pictures:
                 return data
             # A file whose tags were edited has other bytes and the same pixels.
             method = query.recipe.method(next(iter(query.weights)))
-            described = method.describe(decode(data, query.recipe.reading))
+            described = method.describe(decode(data, query.recipe.reading).trimmed())
             if described == self.signature(query, image, method.name):
                 return data
         except Withheld:

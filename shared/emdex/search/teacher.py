@@ -15,6 +15,7 @@ from emdex.emd.signature import Mask, Signature
 from emdex.errors import InvalidRequest
 from emdex.features.clustering import cluster
 from emdex.features.learning import Examples, Learner
+from emdex.images.region import as_marked
 from emdex.methods.base import Method, shown
 from emdex.methods.clustered import ClusteredMethod, FeatureMap
 from emdex.search.pictures import Memory, Pictures, naming
@@ -120,9 +121,13 @@ class Teacher:
         )
 
     def _mark(self, query: Query, mark: QueryMark, method: ClusteredMethod) -> Mark:
-        picture = self._pictures.picture(query, mark)
-        region = shown(picture, self._pictures.region(query, mark, picture))
-        points, areas = method.cells(self.feature_map(query, mark, method), picture, region)
+        stored = self._pictures.picture(query, mark)
+        wanted = self._pictures.region(query, mark, stored)
+        picture = as_marked(stored, wanted)
+        region = shown(picture, wanted)
+        own = picture is not stored
+        found = method.feature_map(picture) if own else self.feature_map(query, mark, method)
+        points, areas = method.cells(found, picture, region)
         size = max(len(points) / _CELLS, 1) ** 0.5
         centers, weights = cluster(points, areas, min(round(_CLUSTERS * size), _MOST_CLUSTERS), 0)
         looks = [Signature(centers.astype(float), weights.astype(float) / weights.sum())]

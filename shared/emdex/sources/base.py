@@ -1,7 +1,7 @@
 """Where pictures come from."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 
 class Source(Protocol):
@@ -30,4 +30,10 @@ class Source(Protocol):
         Raises NotFound if the file is gone, NotAPicture if neither its first bytes nor its name
         suggest a picture, and BadImage if it is too large or only named like a picture. Raises
         Withheld if this one file cannot be read for now, though the source answers.
+        """
+
+    def open(self, key: str) -> BinaryIO:
+        """A picture as a seekable file, of which only what is read is fetched.
+
+        A TIFF may be larger than `read` allows. Opening and reading raise what `read` does.
         """

@@ -1,10 +1,14 @@
 """A folder on a disk or a mounted share."""
 
+import contextlib
 import errno
+import io
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import BinaryIO
 
 from emdex.errors import BadSource, EmdexError, Forbidden, NotFound, Unavailable, Withheld
 from emdex.images.formats import HEAD_BYTES, identify
@@ -76,18 +80,31 @@ class FolderSource:
         return _token(found[1]) if found else None
 
     def read(self, key: str) -> bytes:
-        try:
+        with self._open(key, piecewise=False) as file:
+            return file.read()
+
+    def open(self, key: str) -> BinaryIO:
+        return self._open(key, piecewise=True)
+
+    def _open(self, key: str, piecewise: bool) -> BinaryIO:
+        with self._errors(key), contextlib.ExitStack() as on_failure:
             found = self._find(key)
             if found is None:
                 raise NotFound(f"the source has no file {key!r}")
             path, seen = found
-            with open(path, "rb", buffering=0, opener=_open_without_waiting) as file:
-                now = os.fstat(file.fileno())
-                if not os.path.samestat(seen, now):
-                    raise Withheld("the file was replaced while being opened")
-                identify(file.read(HEAD_BYTES), now.st_size, key)
-                file.seek(0)
-                return file.readall()
+            file = on_failure.enter_context(_File(path, lambda: self._errors(key)))
+            now = os.fstat(file.fileno())
+            if not os.path.samestat(seen, now):
+                raise Withheld("the file was replaced while being opened")
+            identify(file.read(HEAD_BYTES), now.st_size, key, piecewise=piecewise)
+            file.seek(0)
+            on_failure.pop_all()
+            return file
+
+    @contextlib.contextmanager
+    def _errors(self, key: str) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             self._require_mounted()  # past this, the trouble is the one file's
             if error.errno in _ABSENT:
@@ -130,6 +147,18 @@ class FolderSource:
                 return next(entries, None) is not None
         except OSError as error:
             raise _source_error(self._location, error) from error
+
+
+class _File(io.BufferedReader):
+    """Raises the source's own errors when a read fails."""
+
+    def __init__(self, path: Path, errors: Callable[[], AbstractContextManager[None]]) -> None:
+        super().__init__(io.FileIO(path, opener=_open_without_waiting))
+        self._errors = errors
+
+    def read(self, size: int | None = -1) -> bytes:
+        with self._errors():
+            return super().read(size)
 
 
 def _token(status: os.stat_result) -> str:

@@ -5,10 +5,12 @@ import contextlib
 import re
 import ssl
 from collections.abc import Iterator
+from typing import BinaryIO, cast
 from xml.etree.ElementTree import ParseError
 
 from minio.datatypes import Object
 from minio.error import MinioException, S3Error
+from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError, MaxRetryError
 
 from emdex.errors import BadSource, NotFound, Unavailable, Withheld
@@ -16,6 +18,7 @@ from emdex.images.formats import HEAD_BYTES, identify
 from emdex.settings import Settings
 from emdex.sources.keys import is_clutter, steps
 from emdex.sources.location import bucket_and_prefix
+from emdex.sources.ranges import BLOCK, RangedFile
 from emdex.sources.s3_client import client
 
 _REFUSALS = {
@@ -34,6 +37,10 @@ _OF_AN_OBJECT = {
     "InvalidObjectState": "the object is archived; restore it first",
     "InternalError": "the server fails to read the object",
 }
+_REPLACED = "the object was replaced while being read"
+# Opening fetches a TIFF's header, or all of most photos, in one request. The name is only a hint.
+_TIFF_NAME = re.compile(r"\.(tiff?|btf|svs)\Z", re.IGNORECASE)
+_FIRST_OF_A_TIFF, _FIRST_OF_A_PHOTO = 2 * BLOCK, 64 * BLOCK
 
 
 class S3Source:
@@ -77,25 +84,56 @@ class S3Source:
                 raise
 
     def read(self, key: str) -> bytes:
+        with self._get(key) as response:
+            head = response.read(HEAD_BYTES)
+            self._identify(key, head, int(response.headers.get("Content-Length", len(head))))
+            return head + response.read()
+
+    def open(self, key: str) -> BinaryIO:
+        first = _FIRST_OF_A_TIFF if _TIFF_NAME.search(key) else _FIRST_OF_A_PHOTO
+        with self._get(key, 0, first) as response:
+            start = response.read(HEAD_BYTES)
+            stated = response.headers.get("Content-Range") or response.headers.get("Content-Length")
+            size, etag = int((stated or "0").rpartition("/")[2]), response.headers.get("ETag")
+            self._identify(key, start, size, piecewise=True)
+            start += response.read()
+
+        def fetch(offset: int, length: int) -> bytes:
+            with self._get(key, offset, length) as response:
+                same = response.status == 206 and response.headers.get("ETag") == etag
+                if same and len(data := response.read()) == length:
+                    return data
+            raise Withheld(_REPLACED)
+
+        return cast(BinaryIO, RangedFile(fetch, size, start))
+
+    def _identify(self, key: str, head: bytes, size: int, piecewise: bool = False) -> None:
+        if not head and self.token(key) is None:  # SeaweedFS gives a folder as empty
+            raise NotFound(f"the source has no file {key!r}")
+        identify(head, size, key, piecewise=piecewise)
+
+    @contextlib.contextmanager
+    def _get(self, key: str, offset: int = 0, length: int = 0) -> Iterator[BaseHTTPResponse]:
+        """All of an object, unless a `length` is given."""
         steps(key)
         if _clutter(key) is not None:
             raise NotFound(f"the source has no file {key!r}")
         with self._errors(key):
             try:
-                response = self._client.get_object(self._bucket, self._name(key))
+                response = self._client.get_object(self._bucket, self._name(key), offset, length)
             except S3Error as error:
                 if error.code in ("NoSuchKey", "KeyTooLongError", "XMinioInvalidObjectName"):
                     raise NotFound(f"the source has no file {key!r}") from None
+                if error.response.status == 416:  # the object ends before the range starts
+                    if not offset:
+                        self._identify(key, b"", 0)
+                    raise Withheld(_REPLACED) from None
                 if reason := _OF_AN_OBJECT.get(str(error.code)):
                     self._listed_token(key)  # raises if the trouble is the whole source's
                     raise Withheld(reason) from None
                 raise
             try:
-                head = response.read(HEAD_BYTES)
-                if not head and self.token(key) is None:  # SeaweedFS gives a folder as empty
-                    raise NotFound(f"the source has no file {key!r}")
-                identify(head, int(response.headers.get("Content-Length", len(head))), key)
-                return head + response.read()
+                yield response
             finally:
                 response.close()
                 response.release_conn()

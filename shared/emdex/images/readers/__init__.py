@@ -1,31 +1,35 @@
-"""One reader a format. Each checks the header against the limits before it decodes a pixel.
+"""One reader a format. Each checks the header against the limits, and decodes only on demand.
 
 They call Pillow's plug-ins directly, not `Image.open`: no other format can be reached, and
 Pillow's own limit of pixels stays as the host program has set it.
 """
 
+import contextlib
 import importlib
+import io
 import logging
+from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from emdex.errors import BadImage
-from emdex.images.formats import identify
+from emdex.errors import BadImage, EmdexError, Withheld
+from emdex.images.formats import HEAD_BYTES, identify
 from emdex.images.picture import Reading
-from emdex.images.raster import Raster
+from emdex.images.stored import StoredPage
 
-# Imported on first use, as most collections need one or two.
+# Imported on first use, as most collections need one or two. Each takes all of a file's bytes.
 _READERS = {
     "JPEG": ("jpeg", "read"),
     "PNG": ("png", "read"),
     "WebP": ("simple", "read_webp"),
-    "TIFF": ("tiff", "read"),
     "GIF": ("simple", "read_gif"),
     "BMP": ("simple", "read_bmp"),
     "AVIF": ("heif", "read_avif"),
     "HEIC": ("heif", "read_heic"),
     "JPEG 2000": ("jpeg2000", "read"),
+    "JPEG XL": ("jpegxl", "read"),
     "PNM": ("pnm", "read"),
 }
 
@@ -35,26 +39,76 @@ for _library in ("tifffile", "imagecodecs"):
     logging.getLogger(_library).addFilter(lambda _: not _inside.get())
 
 
-def read(data: bytes, reading: Reading) -> Raster:
-    name = identify(data, len(data))
-    module, function = _READERS[name]
-    reader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
-    entered = _inside.set(True)
-    try:
-        with np.errstate(all="ignore"):
-            raster: Raster = reader(data, reading)
-    except (BadImage, MemoryError):
-        raise
-    except Exception as error:  # decoders raise every kind of error on damaged input
-        raise BadImage(f"the {name} file is truncated or damaged{_cause(error)}") from error
-    finally:
-        _inside.reset(entered)
-    return raster
+class Opened:
+    """A file's pages. Whatever is asked of them is asked within `guarded`."""
+
+    def __init__(self, file: BinaryIO, reading: Reading) -> None:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        self.format = identify(file.read(HEAD_BYTES), size, piecewise=True)
+        file.seek(0)
+        self._file = _Watched(file)
+        self.pages: list[StoredPage]
+        with self.guarded():
+            if self.format == "TIFF":
+                from emdex.images.readers import tiff
+
+                self.pages = tiff.read(self._file, reading)
+            else:
+                module, function = _READERS[self.format]
+                reader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+                self.pages = [reader(file.read(), reading)]
+
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Turns whatever a decoder raises into BadImage, unless the source was the cause."""
+        entered = _inside.set(True)
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except EmdexError:
+            raise
+        except MemoryError:
+            raise Withheld("there is not enough memory to decode the picture") from None
+        except Exception as error:  # decoders raise every kind of error on damaged input
+            raise BadImage(damage(f"the {self.format} file", error)) from error
+        finally:
+            _inside.reset(entered)
+            failure, self._file.failure = self._file.failure, None
+            if failure:
+                raise failure
 
 
-def _cause(error: Exception) -> str:
-    """A decoder's own words. Python's, from a parser that tripped, would tell a user nothing."""
-    if not isinstance(error, OSError | EOFError | SyntaxError | RuntimeError):
-        return ""
-    words = " ".join(str(error).encode("ascii", "replace").decode().split())
-    return f": {words[:200]}".rstrip(".: ")
+class _Watched(io.RawIOBase):
+    """Notes a source's errors. tifffile would take one for the end of the pages, and go on."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.failure: EmdexError | None = None
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._file.read(size)
+        except EmdexError as error:
+            self.failure = error
+            raise
+
+    def readinto(self, buffer: Any) -> int:
+        target = memoryview(buffer).cast("B")
+        data = self.read(len(target))
+        target[: len(data)] = data
+        return len(data)
+
+
+def damage(what: str, error: Exception) -> str:
+    """With a decoder's own words. Python's, from a parser that tripped, would tell nothing."""
+    words = ""
+    if isinstance(error, OSError | EOFError | SyntaxError | RuntimeError):
+        words = " ".join(str(error).encode("ascii", "replace").decode().split())
+    return f"{what} is truncated or damaged: {words[:200]}".rstrip(".: ")

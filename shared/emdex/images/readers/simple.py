@@ -10,36 +10,46 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from emdex.images.limits import MAX_GIF_PIXELS, MAX_WEBP_PIXELS
 from emdex.images.orientation import from_exif
-from emdex.images.picture import Reading
-from emdex.images.raster import Raster, from_pillow
-from emdex.images.sizing import Size, admit
+from emdex.images.picture import Reading, Size
+from emdex.images.raster import Raster, from_pillow, without_alpha
+from emdex.images.sizing import admit
+from emdex.images.stored import WholePage
 
 _BMP_V5 = 124  # the length of its header
 
 
-def read_webp(data: bytes, reading: Reading) -> Raster:
-    admit(_webp_size(data), reading, limit=MAX_WEBP_PIXELS)
+def read_webp(data: bytes, reading: Reading) -> WholePage:
+    admit(_webp_size(data), limit=MAX_WEBP_PIXELS)
     image = WebPImageFile(io.BytesIO(data))
-    orientation = from_exif(image.info.get("exif", b""))
-    profile = image.info.get("icc_profile")
-    return replace(from_pillow(image), orientation=orientation, profile=profile)
+    return WholePage(
+        image.size,
+        reading,
+        lambda block: from_pillow(image, image.info.get("icc_profile")),
+        orientation=from_exif(image.info.get("exif", b"")),
+    )
 
 
-def read_gif(data: bytes, reading: Reading) -> Raster:
-    admit(_gif_size(data), reading, limit=MAX_GIF_PIXELS)
-    return from_pillow(GifImageFile(io.BytesIO(data)))
+def read_gif(data: bytes, reading: Reading) -> WholePage:
+    admit(_gif_size(data), limit=MAX_GIF_PIXELS)
+    image = GifImageFile(io.BytesIO(data))
+    return WholePage(image.size, reading, lambda block: from_pillow(image))
 
 
-def read_bmp(data: bytes, reading: Reading) -> Raster:
+def read_bmp(data: bytes, reading: Reading) -> WholePage:
     image = BmpImageFile(io.BytesIO(data))
-    admit(image.size, reading)
-    raster = from_pillow(image)
+    admit(image.size)
+    profile = None
     if data[14] == _BMP_V5 and data[70:74] == b"DEBM":  # an embedded profile, which Pillow ignores
         start, length = struct.unpack_from("<II", data, 126)
-        raster = replace(raster, profile=data[14 + start : 14 + start + length])
-    if raster.opaque is not None and not raster.opaque.any():
-        return replace(raster, opaque=None)  # many programs declare alpha and leave it at zero
-    return raster
+        profile = data[14 + start : 14 + start + length]
+
+    def decode(block: int) -> Raster:
+        colours, opaque = without_alpha(image)
+        if opaque is not None and not opaque.any():
+            opaque = None  # many programs declare alpha and leave it at zero
+        return replace(Raster.of(colours, opaque), profile=profile)
+
+    return WholePage(image.size, reading, decode)
 
 
 def _webp_size(data: bytes) -> Size:

@@ -1,0 +1,189 @@
+"""Finding what surrounds a picture's subject and is not texture: bars, borders and backdrops.
+
+Hiding a picture's own ground costs more than missing a backdrop, so each rule asks for a shape
+that a sky, a plain cloth or a print of dots or stripes does not have. Differences are in 8-bit
+levels, in the channel that differs most.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from emdex.emd.signature import Mask
+from emdex.images.picture import Crop
+
+Pixels = NDArray[Any]  # h x w x channels
+
+_SMALLEST_SIDE = 16  # of a subject
+_LAYERS = 3  # a keyline, inside a mount, inside bars
+_NOISE = 3  # the mean difference that noise and compression leave on a plain surface
+_SHADING = 24  # how far the light may fall off over a backdrop
+_PAPER = 200  # white paper is at least this bright
+_RINGING = 16  # pixels from an edge that JPEG disturbs
+_CELL = 4
+
+
+def find_backdrop(pixels: NDArray[np.uint8]) -> Mask | None:
+    """True on the plain bars, borders and backdrop that touch the edge; None if there are none."""
+    subject = np.atleast_3d(pixels)
+    backdrop = inner = None
+    for _ in range(_LAYERS):
+        if min(subject.shape[:2]) < 2 * _SMALLEST_SIDE:
+            break
+        crop = _inside_bars(subject)
+        around = _surround(subject) if crop is None else None
+        if crop is None and around is None:
+            break
+        if inner is None:
+            backdrop = inner = np.zeros(pixels.shape[:2], bool)
+        if crop is None:
+            inner[...] = around
+            break
+        inner[...] = True
+        subject, inner = subject[crop], inner[crop]
+        inner[...] = False
+    return backdrop
+
+
+def _difference(pixels: Pixels, colour: Pixels) -> Pixels:
+    channels = (np.abs(pixels[..., n] - np.float32(level)) for n, level in enumerate(colour))
+    most: Pixels = np.maximum.reduce(list(channels))
+    return most
+
+
+def _from_each_side(pixels: Pixels) -> list[Pixels]:
+    """Views whose lines run inwards from the top, the bottom, the left and the right."""
+    turned = pixels.swapaxes(0, 1)
+    return [pixels, pixels[::-1], turned, turned[::-1]]
+
+
+def _inside_bars(pixels: Pixels) -> Crop | None:
+    """What is left within bars of one colour that end in straight edges."""
+    for lines in _from_each_side(pixels):
+        edge = lines[0, :: len(lines[0]) // 32]
+        if np.ptp(edge[:, edge.shape[1] // 2]) > 4 * _NOISE:
+            continue
+        colour = np.median(edge, axis=0)
+        noise = float(_difference(lines[0], colour).mean())
+        if noise <= _NOISE and (crop := _inside_bars_of(pixels, colour, noise)):
+            return crop
+    return None
+
+
+def _inside_bars_of(pixels: Pixels, colour: Pixels, noise: float) -> Crop | None:
+    difference = _difference(pixels, colour)
+    height, width = difference.shape
+    # A line is plain if hardly any of it differs, so that a small subject ends the bar too.
+    differs = difference > _NOISE + 3 * noise
+    rows, columns = (np.flatnonzero(differs.mean(axis=axis) > 0.02) for axis in (1, 0))
+    if min(len(rows), len(columns)) < _SMALLEST_SIDE:
+        return None
+    if len(rows) < 0.97 * (np.ptp(rows) - _RINGING) or len(columns) < 0.97 * (
+        np.ptp(columns) - _RINGING
+    ):
+        return None  # the colour comes again further in: these are stripes, or a print's ground
+    depths = [rows[0], height - 1 - rows[-1], columns[0], width - 1 - columns[-1]]
+    spans = [slice(columns[0], columns[-1] + 1)] * 2 + [slice(rows[0], rows[-1] + 1)] * 2
+    straight = {}
+    for side, lines in enumerate(_from_each_side(difference)):
+        if depths[side]:
+            depths[side] = _edge(lines[:, spans[side]], depths[side])
+    top, bottom, left, right = map(int, depths)
+    crop = slice(top, height - bottom), slice(left, width - right)
+    if min(differs[crop].shape) < _SMALLEST_SIDE:
+        return None
+    for side, lines in enumerate(_from_each_side(differs[crop])):
+        if depths[side]:
+            straight[side] = float(lines[0].mean())
+    if straight.keys() in ({0, 1}, {2, 3}):  # a letterbox, though the picture be dark in places
+        return crop if max(straight.values()) >= 0.6 else None
+    if len(straight) > 2:
+        return crop if min(straight.values()) >= 0.8 else None
+    # A bar without its opposite could be the sky over the sea, unless it is black or white.
+    extreme = colour.max() <= _SHADING or colour.min() >= 255 - 2 * _NOISE
+    return crop if extreme and straight and min(straight.values()) >= 0.9 else None
+
+
+def _edge(lines: Pixels, plain: int) -> int:
+    """The first line that is all picture: past the ringing, and past a line that is a blend."""
+    means = lines[plain - 1 : plain + _RINGING + 2].mean(axis=1)
+    rises = np.diff(means[:-1])
+    first = int(np.argmax(rises >= rises.max() / 2)) + 1
+    return plain - 1 + first + bool(means[first] < 0.8 * means[first + 1])
+
+
+def _perimeter(values: Pixels, step: int = 1) -> Pixels:
+    """Clockwise from the top left."""
+    sides = values[0, ::step], values[::step, -1], values[-1, ::-step], values[::-step, 0]
+    return np.concatenate(sides)
+
+
+def _surround(pixels: Pixels) -> Mask | None:
+    """A plain backdrop around a few solid things of any outline."""
+    corners = pixels[[0, 0, -1, -1], [0, -1, -1, 0]].astype(np.int16)
+    alike = np.abs(corners[:, None] - corners).max(axis=2) <= _SHADING
+    if alike.sum(axis=1).max() < 3:  # a sky has two corners
+        return None
+    colour = np.median(corners[alike[alike.sum(axis=1).argmax()]], axis=0)
+    offsets = _difference(_perimeter(pixels, _CELL), colour)
+    near = offsets <= _SHADING
+    if near.mean() < 0.5 or np.median(np.abs(np.diff(offsets[near]))) > _NOISE:
+        return None
+    image = Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
+    cells = _backdrop_cells(image, colour)
+    if cells is None:
+        return None
+    return cells.repeat(_CELL, axis=0).repeat(_CELL, axis=1)[: image.height, : image.width]
+
+
+def _backdrop_cells(image: Image.Image, colour: Pixels) -> Mask | None:
+    from scipy import ndimage
+
+    offsets = _difference(np.atleast_3d(np.asarray(image.reduce(_CELL))), colour)
+    roughness = _cell_ranges(np.asarray(image.convert("L")))
+    near = _perimeter(offsets) <= _SHADING
+    if not near.any():
+        return None
+    shading = np.percentile(_perimeter(offsets)[near], 90)
+    grain = np.median(_perimeter(roughness)[near])
+    # Light falls off over white paper. Anything darker that changes so is more likely a part of
+    # the scene: the sky, water, a wall, or foliage out of focus.
+    if grain > 4 * _NOISE or (shading > _NOISE and colour.min() < _PAPER):
+        return None
+    tolerance = _NOISE + 1.5 * shading
+    plain = (offsets <= tolerance) & (roughness <= _NOISE + 2 * grain)
+
+    square = np.ones((3, 3), bool)
+    core = ndimage.binary_erosion(plain, square, border_value=1)  # no leak through a highlight
+    seeds = np.pad(np.zeros(np.subtract(core.shape, 2), bool), 1, constant_values=True)
+    backdrop = ndimage.binary_propagation(seeds & core, mask=core)
+    backdrop = ndimage.binary_dilation(backdrop, square) | (seeds & plain)
+    backdrop = ndimage.binary_closing(np.pad(backdrop, 1, "edge"), square)[1:-1, 1:-1]  # specks
+    edge = _perimeter(backdrop)
+    if edge.mean() < 0.5 or np.count_nonzero(edge & ~np.roll(edge, 1)) > 4:
+        return None  # a pattern crosses the edge again and again
+
+    sizes = np.bincount(ndimage.label(~backdrop, square)[0].ravel())[1:]
+    if not len(sizes) or sizes.max() < max(0.3 * sizes.sum(), 0.02 * backdrop.size):
+        return None  # dots, stars or cells on their ground
+    steps = np.maximum(ndimage.morphological_gradient(offsets, 3), roughness)
+    rim = ndimage.binary_dilation(backdrop) & ~backdrop
+    if np.median(ndimage.maximum_filter(steps, 9)[rim]) < 3 * _NOISE + 2 * grain:
+        return None  # it fades in, as a cloud or a fold's shadow does
+    if np.median((offsets + roughness)[~backdrop]) < 2 * (tolerance + grain):
+        return None  # a stain, or a darker patch of the same surface
+
+    shadow = (offsets <= 3 * _SHADING) & (steps <= 4 * _NOISE)
+    fringe = shadow | (offsets <= tolerance + _NOISE)
+    backdrop = ndimage.binary_dilation(backdrop, square, _RINGING // _CELL, fringe)
+    found: Mask = ndimage.binary_dilation(backdrop, square)
+    return found if np.count_nonzero(~found) * _CELL**2 >= _SMALLEST_SIDE**2 else None
+
+
+def _cell_ranges(grey: Pixels) -> Pixels:
+    grey = np.pad(grey, [(0, -side % _CELL) for side in grey.shape], "edge")
+    pixels = [grey[y::_CELL, x::_CELL] for y in range(_CELL) for x in range(_CELL)]
+    ranges: Pixels = np.ptp(pixels, axis=0)
+    return ranges
