@@ -12,6 +12,7 @@ from typing import IO, Any, Generic, Literal, Protocol, TypeVar
 from emdex.schema import collections as c
 from emdex.schema import jobs as j
 from emdex.schema import materials as m
+from emdex.schema import metadata as d
 from emdex.schema import search as s
 from emdex.schema.base import Nothing, OfCollection, Reply, Request
 from emdex.schema.system import Damage, Status
@@ -86,10 +87,17 @@ CLEAR_SCHEDULE = Operation(
     f"DELETE {_ONE}/schedule", OfCollection, Nothing, "Stop its scheduled indexing", "manage"
 )
 
-LIST_IMAGES = Operation(f"GET {_ONE}/images", c.ListImages, c.ImagePage, "List images by key")
-LIST_KEYS = Operation(f"GET {_ONE}/keys", c.ListKeys, c.KeyPage, "List just the keys")
+LIST_IMAGES = Operation(f"GET {_ONE}/images", d.ListImages, d.ImagePage, "List images by key")
+LIST_KEYS = Operation(f"GET {_ONE}/keys", d.ListKeys, d.KeyPage, "List just the keys")
+LIST_VALUES = Operation(
+    f"GET {_ONE}/values", d.ListValues, d.ValuePage, "Count the values of a metadata field"
+)
+_LONG = ", with a filter too long for a URL"
+FIND_IMAGES = Operation(f"POST {_ONE}/images", d.ListImages, d.ImagePage, "List images" + _LONG)
+FIND_KEYS = Operation(f"POST {_ONE}/keys", d.ListKeys, d.KeyPage, "List keys" + _LONG)
+FIND_VALUES = Operation(f"POST {_ONE}/values", d.ListValues, d.ValuePage, "Count values" + _LONG)
 SET_METADATA = Operation(
-    f"PATCH {_ONE}/metadata", c.SetMetadata, c.MetadataReport, "Set metadata of images", "manage"
+    f"PATCH {_ONE}/metadata", d.SetMetadata, c.MetadataReport, "Set metadata of images", "manage"
 )
 THUMBNAIL = Operation(f"GET {_ONE}/thumbnail", c.GetThumbnail, c.Thumbnail, "Show a stored image")
 PREVIEW = Operation(f"POST {_ONE}/preview", c.Preview, c.Thumbnail, "Show an uploaded picture")

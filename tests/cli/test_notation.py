@@ -11,7 +11,7 @@ from emdex_services.cli.output import printable
     ("clauses", "condition"),
     [
         (["x=007"], ["007"]),
-        (["X = oak, smoked"], ["oak, smoked", "oak", "smoked"]),
+        (["x = oak, smoked"], ["oak, smoked", "oak", "smoked"]),
         (["x=12.50", "x=TRUE"], ["12.50", 12.5, "TRUE", "true"]),
         (["x=-1.5..2"], {"min": -1.5, "max": 2}),
         (["x>=1", "x<=2"], {"min": 1, "max": 2}),
@@ -19,13 +19,13 @@ from emdex_services.cli.output import printable
     ],
 )
 def test_conditions(clauses, condition):
-    assert conditions(clauses, ["x"]) == {"x": condition}
+    assert conditions(clauses) == {"x": condition}
 
 
 @pytest.mark.parametrize("clauses", [["x"], ["x="], ["x!=1"], ["x=1", "x>=2"], ["x>=1", "x>=2"]])
 def test_no_condition_is_dropped(clauses):
     with pytest.raises(InvalidRequest, match="--where"):
-        conditions(clauses, ["x"])
+        conditions(clauses)
 
 
 def test_methods():

@@ -35,7 +35,6 @@ def test_filters_and_groups_are_those_of_the_full_ranking(indexed):
             {"where": {"day": {"max": "2026-01-05"}}},
             lambda key, m: m.get("day", "z") < "2026-01-06",
         ),
-        ({"where": {"unset": 1}}, lambda key, m: False),
         (
             {"prefix": "noise/", "where": {"lot": {"min": 1}}},
             lambda key, m: key[0] == "n" and m["lot"],

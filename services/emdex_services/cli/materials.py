@@ -9,11 +9,12 @@ from typer import Argument, Option
 
 from emdex import operations as op
 from emdex.errors import InvalidRequest
+from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.marks import STORED, MarkOptions
 from emdex_services.cli.options import Json, Name, Target
 from emdex_services.cli.output import counted, print_json, print_line, print_rows, say
-from emdex_services.cli.query import FilterOptions, MatchingOptions
+from emdex_services.cli.query import MatchingOptions
 
 Saved = Annotated[str, Argument(metavar="MATERIAL", help="Its name.")]
 
@@ -82,7 +83,7 @@ def review(
 ) -> None:
     """Say whether to trust a material yet, and where to mark next."""
     with target.collection(name) as collection:
-        options = matching.options() | filters.options(collection)
+        options = matching.options() | filters.options()
         found = collection.review(material, suggestions=suggestions, **options)
         if sheet:
             found.save(sheet)

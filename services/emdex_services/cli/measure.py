@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from emdex.errors import InvalidRequest
+from emdex.schema.filters import field_named
 from emdex.tables.writing import Cell
 from emdex_services.cli import notation
+from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.marks import No, Yes
 from emdex_services.cli.options import Csv, Json, Name, Target
 from emdex_services.cli.output import print_line, print_rows, say
-from emdex_services.cli.query import FilterOptions, MatchingOptions, PartOptions, Tolerance
+from emdex_services.cli.query import MatchingOptions, PartOptions, Tolerance
 
 if TYPE_CHECKING:
     from emdex.api.part import Part
@@ -80,9 +82,9 @@ def coverage(
         for column, part in zip(_column_names(wanted), wanted, strict=True)
     }
     with target.collection(name) as collection:
-        options = matching.options() | filters.options(collection)
+        options = matching.options() | filters.options()
         if group_by:
-            field = notation.field_named(group_by, collection.info().fields)
+            field = field_named(group_by, collection.info().fields)
             groups = {n: collection.coverage_by(field, *ask, **options) for n, ask in asked.items()}
             return _print_groups(field, groups, csv, as_json)
         columns = {n: collection.coverage(*ask, **options) for n, ask in asked.items()}

@@ -54,15 +54,6 @@ def method_choice(text: str) -> str | dict[str, float]:
     return weights
 
 
-def field_named(name: str, fields: Sequence[str]) -> str:
-    """The collection's field of that name, in whatever letter case."""
-    alike = [field for field in fields if field.casefold() == name.casefold()]
-    if name not in fields and len(alike) != 1:
-        known = f"the fields are {', '.join(fields)}" if fields else "it has no metadata yet"
-        raise InvalidRequest(f"the collection has no metadata field {name!r}: {known}")
-    return name if name in fields else alike[0]
-
-
 def _spellings(value: str) -> list[Any]:
     """The values that a word may stand for: a CSV's 12.50 and TRUE are kept as 12.5 and true."""
     if _DECIMAL.fullmatch(value):
@@ -76,7 +67,7 @@ def _end(text: str) -> float | str:
     return float(text) if _NUMBER.fullmatch(text) else text
 
 
-def conditions(clauses: Sequence[str], fields: Sequence[str]) -> dict[str, Any]:
+def conditions(clauses: Sequence[str]) -> dict[str, Any]:
     """From `lot=3`, `lot=3,4`, `width=10..20`, `width>=10` and `width<=20`."""
     where: dict[str, Any] = {}
     for clause in clauses:
@@ -85,7 +76,7 @@ def conditions(clauses: Sequence[str], fields: Sequence[str]) -> dict[str, Any]:
                 f"--where takes lot=3, lot=3,4, width=10..20, width>=10 or width<=20, "
                 f"not {clause!r}"
             )
-        field, sign, value = field_named(found[1].strip(), fields), found[2], found[3].strip()
+        field, sign, value = found[1].strip(), found[2], found[3].strip()
         condition: Any
         if sign == "=" and ".." not in value:
             # The whole is a choice too, for a value that has a comma in it.

@@ -12,7 +12,6 @@ from emdex_services.cli import notation
 from emdex_services.cli.marks import STORED, No, Yes, marked
 
 if TYPE_CHECKING:
-    from emdex.api.collection import Collection
     from emdex.api.part import Part
 
 _MATERIAL = "material:"
@@ -154,19 +153,6 @@ class MatchingOptions:
 
 
 @dataclass(frozen=True)
-class FilterOptions:
-    prefix: Annotated[str | None, Option(metavar="TEXT", help="Only keys that start so.")] = None
-    where: Annotated[
-        list[str] | None,
-        Option(metavar="CONDITION", help="On metadata: lot=3, lot=3,4 or width=10..20."),
-    ] = None
-
-    def options(self, collection: "Collection") -> dict[str, Any]:
-        where = notation.conditions(self.where, collection.info().fields) if self.where else None
-        return {"prefix": self.prefix, "where": where}
-
-
-@dataclass(frozen=True)
 class RankingOptions:
     k: Annotated[int, Option("-k", metavar="N", help="How many hits.")] = 10
     offset: Annotated[int, Option(metavar="N", help="Pass over the nearest N.")] = 0
@@ -181,6 +167,5 @@ class RankingOptions:
     ] = False
     tolerance: Tolerance = None
 
-    def options(self, collection: "Collection") -> dict[str, Any]:
-        field = self.group_by and notation.field_named(self.group_by, collection.info().fields)
-        return {**asdict(self), "group_by": field}
+    def options(self) -> dict[str, Any]:
+        return asdict(self)

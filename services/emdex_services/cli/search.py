@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emdex.errors import InvalidRequest
+from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.hits import show_hits, show_results
 from emdex_services.cli.jobs import show_submitted
@@ -16,7 +17,7 @@ from emdex_services.cli.output import (
     say,
 )
 from emdex_services.cli.progress import check_no_wait, exit_unless_succeeded, follow
-from emdex_services.cli.query import FilterOptions, MatchingOptions, PartOptions, RankingOptions
+from emdex_services.cli.query import MatchingOptions, PartOptions, RankingOptions
 
 
 @grouped
@@ -46,7 +47,7 @@ def search(
     parts.spare(sheet)
     parts.spare(csv)
     with target.collection(name) as collection:
-        options = matching.options() | filters.options(collection) | ranking.options(collection)
+        options = matching.options() | filters.options() | ranking.options()
         hits = collection.search(*wanted, **options)
         show_hits(hits, first=ranking.offset + 1, as_json=as_json, csv=csv)
         if sheet:
@@ -76,7 +77,7 @@ def batch(
     wanted = parts.build(repeat=True)
     parts.spare(csv)
     with target.collection(name) as collection:
-        options = matching.options() | filters.options(collection) | ranking.options(collection)
+        options = matching.options() | filters.options() | ranking.options()
         job = collection.submit_searches(wanted, **options)
         if no_wait:
             return show_submitted(job, target, as_json)

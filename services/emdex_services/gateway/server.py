@@ -22,7 +22,7 @@ from emdex.access_tokens import published, with_token
 from emdex.engine.engine import Engine
 from emdex.errors import EmdexError, InvalidRequest
 from emdex.schema.base import Nothing
-from emdex.schema.collections import ListImages
+from emdex.schema.metadata import ListImages
 from emdex.schema.search import PartData, Search
 from emdex.settings import Settings
 from emdex_services.gateway.access import is_loopback, token_for

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from emdex import operations as op
-from emdex.engine import collections, images, jobs, materials
+from emdex.engine import collections, images, jobs, listing, materials
 from emdex.engine.context import Deployment
 from emdex.index.collection import read_snapshot
 from emdex.jobs import lifecycle
@@ -56,9 +56,13 @@ _HANDLERS: dict[Operation[Any, Any], Handler] = {
     op.CHECK_SOURCE: images.check_source,
     op.SET_SCHEDULE: collections.set_schedule,
     op.CLEAR_SCHEDULE: collections.clear_schedule,
-    op.LIST_IMAGES: images.list_images,
-    op.LIST_KEYS: images.list_keys,
-    op.SET_METADATA: images.set_metadata,
+    op.LIST_IMAGES: listing.list_images,
+    op.LIST_KEYS: listing.list_keys,
+    op.LIST_VALUES: listing.list_values,
+    op.FIND_IMAGES: listing.list_images,
+    op.FIND_KEYS: listing.list_keys,
+    op.FIND_VALUES: listing.list_values,
+    op.SET_METADATA: listing.set_metadata,
     op.THUMBNAIL: images.thumbnail,
     op.PREVIEW: images.preview,
     op.SEARCH: _coordinated(Coordinator.search),

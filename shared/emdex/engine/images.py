@@ -1,88 +1,20 @@
-"""The images of a collection: listing them, their metadata and their thumbnails."""
+"""The files behind a collection's images: reaching them, and their thumbnails."""
 
 import random
 import threading
-from bisect import bisect_right
-from itertools import chain, compress
 
-import numpy as np
 from cachetools import LRUCache, cached
 
 from emdex.engine.context import Deployment
+from emdex.engine.listing import sorted_keys
 from emdex.index.collection import Snapshot, read_snapshot
-from emdex.index.lookup import locate, on_newest, path_of, starting_with
-from emdex.index.metadata import read_metadata, write_metadata
-from emdex.index.segment import read_catalog
+from emdex.index.lookup import on_newest
 from emdex.schema import collections as schema
 from emdex.schema.base import Nothing, OfCollection
-from emdex.search.coordinator import thumbnail_url
 from emdex.search.query import stored_image
 from emdex.search.tasks import SourceTask, ThumbnailTask
-from emdex.stores.base import Store
-from emdex.stores.transaction import transact
 
 _THUMBNAIL_CACHE_BYTES = 64 << 20
-
-
-@cached(
-    LRUCache(maxsize=2),
-    key=lambda store, snapshot: (snapshot.record.id, snapshot.manifest.version),
-    lock=threading.Lock(),
-)
-def _sorted_keys(store: Store, snapshot: Snapshot) -> list[str]:
-    return sorted(
-        chain.from_iterable(
-            compress(
-                read_catalog(store, path_of(snapshot.record.id, entry)).keys,
-                entry.live()[: entry.images].tolist(),
-            )
-            for entry in snapshot.manifest.live.segments
-        )
-    )
-
-
-def _key_page(store: Store, snapshot: Snapshot, request: schema.ListImages) -> schema.KeyPage:
-    keys = _sorted_keys(store, snapshot)
-    span = starting_with(keys, request.prefix)
-    first = bisect_right(keys, request.after, span.start, span.stop) + request.offset
-    page = range(first, span.stop)[: request.limit]
-    return schema.KeyPage(keys=keys[page.start : page.stop], total=len(span))
-
-
-def list_keys(deployment: Deployment, request: schema.ListKeys) -> schema.KeyPage:
-    store = deployment.store
-    return on_newest(
-        store, request.collection, lambda snapshot: _key_page(store, snapshot, request)
-    )
-
-
-def list_images(deployment: Deployment, request: schema.ListImages) -> schema.ImagePage:
-    def described(snapshot: Snapshot) -> schema.ImagePage:
-        page, url = _key_page(deployment.store, snapshot, request), thumbnail_url(snapshot.record)
-        metadata = read_metadata(deployment.store, snapshot.record, page.keys)
-        images = [
-            schema.ImageEntry(key=key, metadata=fields, thumbnail=url(key))
-            for key, fields in zip(page.keys, metadata, strict=True)
-        ]
-        return schema.ImagePage(images=images, total=page.total)
-
-    return on_newest(deployment.store, request.collection, described)
-
-
-def set_metadata(deployment: Deployment, request: schema.SetMetadata) -> schema.MetadataReport:
-    store, keys = deployment.store, list(request.metadata)
-
-    def unknown(snapshot: Snapshot) -> list[str]:
-        absent = np.ones(len(keys), np.bool_)
-        for entry, which, rows in locate(
-            store, snapshot.record.id, snapshot.manifest.live.segments, keys
-        ):
-            absent[which[rows < entry.images]] = False
-        return list(compress(keys, absent))
-
-    transact(store, lambda t: write_metadata(t, request.collection, request.metadata), grows=True)
-    missing = on_newest(store, request.collection, unknown)
-    return schema.MetadataReport(updated=len(keys) - len(missing), unknown=missing)
 
 
 def check_source(deployment: Deployment, request: OfCollection) -> Nothing:
@@ -90,7 +22,7 @@ def check_source(deployment: Deployment, request: OfCollection) -> Nothing:
     store, executor = deployment.store, deployment.executor
 
     def probe(snapshot: Snapshot) -> SourceTask:
-        first = next(iter(_sorted_keys(store, snapshot)), None)
+        first = next(iter(sorted_keys(store, snapshot)), None)
         return SourceTask(source=snapshot.record.settings.source, key=first)
 
     task = on_newest(store, request.collection, probe)

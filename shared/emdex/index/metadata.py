@@ -15,6 +15,7 @@ from emdex.index import collection
 from emdex.index.collection import CollectionRecord
 from emdex.limits import MAX_FIELDS
 from emdex.schema.collections import Fields, Value
+from emdex.schema.filters import Filters, field_named
 from emdex.stores.base import Store
 from emdex.stores.format import Record
 from emdex.stores.transaction import Transaction, read_records
@@ -120,6 +121,19 @@ def field_values(store: Store, collection_id: str, field: str) -> Iterator[tuple
 def fields_in_use(record: CollectionRecord) -> list[str]:
     pattern = record.settings.key_pattern
     return sorted({*record.fields, *(key_pattern(pattern).fields if pattern else [])})
+
+
+def group_field(record: CollectionRecord, name: str | None) -> str | None:
+    return name and field_named(name, fields_in_use(record))
+
+
+def checked_filters(record: CollectionRecord, filters: Filters) -> Filters:
+    """Just the filters of a request, with each field spelled as the collection has it."""
+    fields = fields_in_use(record)
+    where = {field_named(name, fields): condition for name, condition in filters.where.items()}
+    if len(where) < len(filters.where):
+        raise InvalidRequest("where names a field twice, in different letter case")
+    return Filters.model_construct(prefix=filters.prefix, where=where)
 
 
 _WILDCARD = re.compile(r"(\{[^{}]*\}|\*)")

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
-from emdex.limits import MAX_FIELDS, MAX_KEY_PAGE, MAX_PATTERNS, MAX_TEXT
-from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Paged, Reply, Request
+from emdex.limits import MAX_PATTERNS, MAX_TEXT
+from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Reply, Request
 from emdex.schema.lengths import PixelSize
 
 Text = Annotated[str, Field(max_length=MAX_TEXT, strict=True)]
@@ -136,31 +136,11 @@ class CollectionList(Reply):
     """The fault of each collection that cannot be opened, by name. It can still be deleted."""
 
 
-class ListImages(OfCollection, Paged):
-    prefix: Text = ""
-    after: Text = ""
-    """The last key of the page before. Unlike an offset, it skips nothing if the index changes."""
-
-
 class ImageEntry(Reply):
     key: str
     metadata: Fields
     thumbnail: str
     """URL of a small picture, relative to the gateway."""
-
-
-class ImagePage(Reply):
-    images: list[ImageEntry]
-    total: int
-
-
-class ListKeys(ListImages):
-    limit: int = Field(1000, ge=1, le=MAX_KEY_PAGE)
-
-
-class KeyPage(Reply):
-    keys: list[str]
-    total: int
 
 
 class OfImage(OfCollection):
@@ -185,12 +165,7 @@ class Thumbnail(Reply):
     height: int
 
 
-class SetMetadata(OfCollection):
-    metadata: dict[Key, Annotated[dict[FieldName, Value | None], Field(max_length=MAX_FIELDS)]]
-    """By key. Fields that are not named stay; null removes one."""
-
-
 class MetadataReport(Reply):
     updated: int
     unknown: list[str]
-    """Keys that are not in the index. Their metadata is kept for when they are."""
+    """Keys, or joined values, that no indexed image has. Their metadata is kept until one does."""

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from emdex.schema.base import Name, OfCollection, Reply
 from emdex.schema.collections import OfImage
-from emdex.schema.search import AnyMaterial, Box, Filters, Matching, MaterialData, OfMethod
+from emdex.schema.filters import Filters
+from emdex.schema.search import AnyMaterial, Box, Matching, MaterialData, OfMethod
 
 
 class OfMaterial(OfCollection):

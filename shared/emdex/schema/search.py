@@ -1,14 +1,12 @@
 """Searches and what follows from them."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from emdex.limits import (
-    MAX_CHOICES,
     MAX_CLUSTERS,
     MAX_CORNERS,
-    MAX_FIELDS,
     MAX_K,
     MAX_MARKS,
     MAX_OFFSET,
@@ -17,7 +15,8 @@ from emdex.limits import (
     MIN_FRACTION,
 )
 from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Reply, Request
-from emdex.schema.collections import ImageEntry, OfImage, Text, Value
+from emdex.schema.collections import ImageEntry, OfImage
+from emdex.schema.filters import Filters
 
 Coordinate = Annotated[float, Field(ge=-1e30, le=1e30)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
@@ -129,33 +128,6 @@ class PartData(Region):
         return self
 
 
-class Range(Request):
-    """Both ends count. Numbers compare as numbers, text as text."""
-
-    min: float | Text | None = None
-    max: float | Text | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if len({type(end) for end in (self.min, self.max) if end is not None}) != 1:
-            raise ValueError("a range has min, max or both, and they are both numbers or both text")
-        return self
-
-
-def _kind(condition: Any) -> str:
-    if isinstance(condition, dict | Range):
-        return "[range]"
-    return "[choice]" if isinstance(condition, list | tuple | set | frozenset) else "[value]"
-
-
-Condition = Annotated[
-    Annotated[Value, Tag("[value]")]
-    | Annotated[list[Value], Field(max_length=MAX_CHOICES), Tag("[choice]")]
-    | Annotated[Range, Tag("[range]")],
-    Discriminator(_kind),
-]
-
-
 class Matching(Request):
     """How parts are compared with images."""
 
@@ -165,13 +137,6 @@ class Matching(Request):
     any_scale: bool = False
     any_camera: bool = False
     """Discount brightness, colour cast and sharpness."""
-
-
-class Filters(Request):
-    prefix: Text = ""
-    """Only keys that start with this."""
-    where: dict[FieldName, Condition] = Field({}, max_length=MAX_FIELDS)
-    """By metadata field: a value, a list of values, or `{"min": ..., "max": ...}`."""
 
 
 class SearchQuery(Matching, Filters):

@@ -12,12 +12,13 @@ import numpy as np
 from emdex.errors import InvalidRequest
 from emdex.index.collection import CollectionRecord, MaterialEntry, Snapshot
 from emdex.index.lookup import on_newest
-from emdex.index.metadata import fields_in_use, read_metadata
+from emdex.index.metadata import checked_filters, group_field, read_metadata
 from emdex.methods.base import EmdMethod
 from emdex.operations import API_ROOT, THUMBNAIL
 from emdex.schema import materials
 from emdex.schema import search as schema
 from emdex.schema.base import Reply
+from emdex.schema.filters import Filters
 from emdex.search import tasks
 from emdex.search.groups import group_shares
 from emdex.search.partition import by_preference, partitions
@@ -44,7 +45,7 @@ class Coordinator:
 
     def search(self, request: schema.SearchQuery) -> schema.SearchReply:
         record = self._snapshot.record
-        self._check_field(request.group_by)
+        group_by = group_field(self._snapshot.record, request.group_by)
         query = self._query(request.parts, request.method, request)
         if request.coverage and not query.scales:
             raise InvalidRequest("coverage needs a method with clusters, such as texture")
@@ -61,7 +62,7 @@ class Coordinator:
                 partition=partition,
                 k=k,
                 max_distance=request.max_distance,
-                group_by=request.group_by,
+                group_by=group_by,
                 coverage=request.coverage,
                 tolerance=request.tolerance,
             ),
@@ -79,7 +80,7 @@ class Coordinator:
         return schema.SearchReply(hits=hits, version=self._snapshot.manifest.version)
 
     def coverage(self, request: schema.Coverage) -> schema.CoverageReply:
-        self._check_field(request.group_by)
+        group_by = group_field(self._snapshot.record, request.group_by)
         query = self._emd_query([request.part], request.method, request)
         _check_tolerance([request.part], request.tolerance)
         replies = self._scatter(
@@ -89,7 +90,7 @@ class Coordinator:
                 query=query,
                 partition=partition,
                 tolerance=request.tolerance,
-                group_by=request.group_by,
+                group_by=group_by,
             ),
         )
         keys = list(chain.from_iterable(reply.keys for reply in replies))
@@ -164,10 +165,6 @@ class Coordinator:
             scale=scale(self._snapshot, indexed_method(self._snapshot, request.method))
         )
 
-    def _check_field(self, field: str | None) -> None:
-        if field and field not in fields_in_use(self._snapshot.record):
-            raise InvalidRequest(f"no image has the metadata field {field!r} to group by")
-
     def _query(
         self,
         parts: list[schema.PartData],
@@ -204,9 +201,10 @@ class Coordinator:
         return self._executor.run([(worker, task)])[0]
 
     def _scatter(
-        self, query: Query, filters: schema.Filters, make: Callable[[Query, Partition], Task[A]]
+        self, query: Query, filters: Filters, make: Callable[[Query, Partition], Task[A]]
     ) -> list[A]:
         record = self._snapshot.record
+        filters = checked_filters(record, filters)
         assigned = partitions(self._snapshot, self._executor.query_workers())
         # A lone worker describes and scores in one trip, and ready signatures need no describing.
         if len(assigned) != 1 and not all(part.signature for part in query.parts):
@@ -217,7 +215,7 @@ class Coordinator:
         for worker, segments in assigned.items():
             partition = Partition(
                 segments=segments,
-                filters=_only(schema.Filters, filters),
+                filters=filters,
                 key_pattern=record.settings.key_pattern,
                 metadata_version=record.metadata_version,
             )

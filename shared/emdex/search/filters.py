@@ -17,7 +17,7 @@ from emdex.emd.signature import Mask
 from emdex.index.lookup import HashIndex, hashes, path_of, starting_with
 from emdex.index.metadata import field_values, key_pattern
 from emdex.schema.collections import Value
-from emdex.schema.search import Range
+from emdex.schema.filters import Range
 from emdex.search import tasks
 from emdex.search.cache import LoadedSegment, SegmentCache
 from emdex.stores.base import Store

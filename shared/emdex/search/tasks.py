@@ -13,9 +13,10 @@ from emdex.index.collection import MaterialEntry
 from emdex.index.manifest import Recipe, SegmentEntry
 from emdex.schema.base import Nothing, Reply
 from emdex.schema.collections import Thumbnail
+from emdex.schema.filters import Filters
 from emdex.schema.jobs import JobKind
 from emdex.schema.materials import MaskReply, ReviewReply
-from emdex.schema.search import Box, ExplainReply, Filters, Matching, Polygon
+from emdex.schema.search import Box, ExplainReply, Matching, Polygon
 from emdex.schema.system import WorkerInfo
 
 
