@@ -89,7 +89,7 @@ def first_hits(stored, queries, method, fraction=None, **settings):
 
 def framed(method):
     folders = sorted((DATA / "usptex").iterdir())
-    tiles = {f.name: [Image.open(f / name) for name in ("01.jpg", "02.jpg")] for f in folders}
+    tiles = {f.name: list(map(Image.open, sorted(f.iterdir())[:2])) for f in folders}
     print(f"{'':20}{'keep':>8}{'ignore':>8}{'clean query':>14}")
     for frame in clean, black_bars, on_white, rounded_on_white, rounded_on_paper:
         random = np.random.default_rng(0)

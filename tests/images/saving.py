@@ -66,3 +66,45 @@ def gap(picture, expected):
     assert picture.pixels.shape == expected.shape
     assert picture.pixels.dtype == np.uint8
     return np.abs(picture.pixels.astype(int) - expected).mean()
+
+
+def directories(*pages, **options):
+    """A TIFF of arrays, or of pairs of an array and its own options."""
+    out = io.BytesIO()
+    with tifffile.TiffWriter(out, **options) as file:
+        for page in pages:
+            array, own = page if isinstance(page, tuple) else (page, {})
+            file.write(array, **{"metadata": {} if options else None, **own})
+    return out.getvalue()
+
+
+def halved(array):
+    return np.asarray(Image.fromarray(array).reduce(2))
+
+
+class Counting(io.BytesIO):
+    fetched = 0
+
+    def read(self, size=-1):
+        data = super().read(size)
+        self.fetched += len(data)
+        return data
+
+
+def geotiff(array, crs="EPSG:32618", transform=(2, 0, 300_000, 0, -2, 4_000_000), **options):
+    """As GDAL writes it."""
+    import rasterio
+
+    bands = np.moveaxis(np.atleast_3d(array), 2, 0)
+    mask, names, tags = (options.pop(name, None) for name in ("mask", "names", "tags"))
+    shape = dict(zip(("count", "height", "width"), bands.shape, strict=True))
+    options = {"driver": "GTiff", "crs": crs, "transform": rasterio.Affine(*transform), **options}
+    with rasterio.MemoryFile() as memory:
+        with memory.open(dtype=array.dtype, **shape, **options) as file:
+            file.write(bands)
+            file.update_tags(**tags or {})
+            if mask is not None:
+                file.write_mask(mask)
+            if names:
+                file.descriptions = names
+        return memory.read()

@@ -14,6 +14,7 @@ from PIL import Image
 
 from emdex.errors import BadImage, NotAPicture
 from emdex.images.decoding import MEDIA_TYPE, decode, thumbnail
+from emdex.images.formats import HEAD_BYTES, identify
 from emdex.images.picture import Reading
 from tests.images.saving import GREY, PHOTO, STORED, exif, gap, pillow, png_chunk, tiff, widened
 
@@ -22,6 +23,7 @@ FILES = {format: pillow(PHOTO, format) for format in FORMATS} | {
     "deep PNG": imagecodecs.png_encode(widened(PHOTO, 4095)),
     "deep JPEG": imagecodecs.jpeg8_encode(widened(GREY, 4095), bitspersample=12),
     "deep JPEG2000": imagecodecs.jpeg2k_encode(widened(PHOTO, 4095)),
+    "JPEG XL": imagecodecs.jpegxl_encode(PHOTO, lossless=True, effort=1),
     "tiled TIFF": tiff(PHOTO, tile=(32, 32), compression="lzw"),
     "YCbCr TIFF": pillow(Image.fromarray(PHOTO).convert("YCbCr"), "TIFF"),
     "tagged JPEG": pillow(
@@ -48,6 +50,23 @@ def test_other_content_is_not_a_picture(data):
 def test_no_other_format_is_opened(format):
     with pytest.raises(NotAPicture):
         decode(pillow(PHOTO, format))
+
+
+@pytest.mark.parametrize(
+    ("head", "name", "kind"),
+    [
+        (pillow(PHOTO, "PDF"), "scan", "a PDF document"),
+        (b"II*\0\x10\0\0\0CR\x02\0", "a.bin", "a camera's raw data"),
+        (b"\0\0\0\x18ftypcrx ", "a.bin", "a camera's raw data"),
+        (b"anything", "IMG.ORF", "a camera's raw data"),
+        (b"ZISRAWFILE", "a.czi", "a microscope's own format"),
+        (pillow(PHOTO, "TGA"), "a.tga", "a picture in a rare format"),
+    ],
+    ids=range(6),
+)
+def test_a_picture_that_is_not_read_is_named(head, name, kind):
+    with pytest.raises(NotAPicture, match=f"is {kind}, which emdex does not read"):
+        identify(head[:HEAD_BYTES], len(head), name)
 
 
 def test_the_preview_in_a_raw_file_is_not_taken_for_the_picture():

@@ -7,7 +7,7 @@ from PIL import Image
 from emdex.errors import InvalidRequest
 from emdex.images.encoding import to_bytes
 from emdex.images.picture import Picture
-from emdex.images.region import region
+from emdex.images.region import mask_box, region
 from tests.images.saving import STORED, exif, pillow
 
 PICTURE = Picture(np.zeros((64, 96), np.uint8), None, (768, 512))
@@ -68,6 +68,16 @@ def test_a_mask_may_be_rounded_in_size_or_hold_one_pixel():
     dot = np.zeros_like(MASK)
     dot[511, 9] = True
     assert np.argwhere(region(PICTURE, None, to_bytes(dot))).tolist() == [[63, 1]]
+
+
+def test_a_box_and_a_mask_find_their_pixels_in_a_part_of_the_original():
+    crop = np.s_[2:30, 8:50]
+    part, expected = PICTURE.cropped(crop), MASK[::8, ::8][crop]
+    assert (region(part, BOX, None) == expected).all()
+    assert (region(part, None, to_bytes(MASK)) == expected).all()
+    assert mask_box(to_bytes(MASK[::8, ::8]), (768, 512)) == BOX
+    with pytest.raises(InvalidRequest, match="outside the part"):
+        region(part, (600, 400, 50, 50), None)
 
 
 def test_a_box_cuts_a_mask():

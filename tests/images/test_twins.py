@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -74,6 +75,10 @@ def frames(format, **options):
     return pillow(PALETTE.convert("RGB"), format, save_all=True, append_images=[second], **options)
 
 
+def jxl(array, **options):
+    return imagecodecs.jpegxl_encode(array, lossless=True, effort=1, **options)
+
+
 def plain(magic, array, white):
     numbers = " ".join(map(str, array.ravel()))
     return f"{magic}\n# a comment\n128 96\n{white}\n{numbers}\n".encode()
@@ -117,6 +122,12 @@ WAYS = {
     "jp2 cmyk": (lambda: pillow(IMAGE.convert("CMYK"), "JPEG2000"), PHOTO, 0),
     "jp2 12 in 16": (lambda: imagecodecs.jpeg2k_encode(TWELVE), PHOTO, 0),
     "jp2 12-bit": (lambda: imagecodecs.jpeg2k_encode(TWELVE, bitspersample=12), PHOTO, 0),
+    "jxl": (lambda: jxl(PHOTO), PHOTO, 0),
+    "jxl grey": (lambda: jxl(GREY[:95, :71].copy()), GREY[:95, :71], 0),
+    "jxl lossy": (lambda: imagecodecs.jpegxl_encode(PHOTO, 95, effort=3), PHOTO, 3),
+    "jxl 16-bit in a container": (lambda: jxl(DEEP, usecontainer=True), PHOTO, 0),
+    "jxl 12-bit": (lambda: jxl(TWELVE, bitspersample=12), PHOTO, 0),
+    "jxl frames": (lambda: jxl(np.stack([PHOTO, 255 - PHOTO])), PHOTO, 0),
     "ppm": (lambda: pillow(PHOTO, "PPM"), PHOTO, 0),
     "pbm": (lambda: pillow(BITS, "PPM"), BITS * 255, 0),
     "pfm": (lambda: pillow((GREY / 255).astype(np.float32), "PPM"), GREY, 0),
@@ -299,6 +310,28 @@ def test_grey_profile_is_applied():
     light = color.rgb2xyz(np.dstack([GREY] * 3))[..., 1]
     assert gap(decode(tiff(widened(light * 255, 65535), iccprofile=linear)), GREY) < 1.5
     assert gap(decode(pillow(GREY, "PNG", icc_profile=ADOBE)), GREY) == 0
+
+
+@pytest.mark.parametrize("format", ["TIFF", "PNG"])
+def test_linear_light_keeps_its_shadows(format):
+    linear = imagecodecs.cms_profile(
+        "rgb", whitepoint=(0.3127, 0.3290), primaries=(0.64, 0.33, 0.21, 0.71, 0.15, 0.06), gamma=1
+    )
+    dark = PHOTO // 5
+    light = color.rgb2xyz(dark) @ np.transpose(  # XYZ to Adobe RGB
+        [[2.0416, -0.5650, -0.3447], [-0.9692, 1.8760, 0.0416], [0.0134, -0.1184, 1.0152]]
+    )
+    deep = widened(light.clip(0) * 255, 65535)
+    png = imagecodecs.png_encode(deep)
+    png = png[:33] + png_chunk(b"iCCP", b"x\0\0" + zlib.compress(linear)) + png[33:]
+    assert gap(decode(png if format == "PNG" else tiff(deep, iccprofile=linear)), dark) < 0.1
+
+
+def test_jpeg_xl_is_upright():
+    data = imagecodecs.jpegxl_encode_jpeg(
+        pillow(STORED[6](PHOTO), "JPEG", quality=95, exif=exif(6))
+    )
+    assert gap(decode(data), PHOTO) < 4
 
 
 def test_srgb_profile_changes_nothing():

@@ -1,7 +1,9 @@
 """What holds for a folder and for a bucket alike."""
 
+import io
 import shutil
 
+import numpy as np
 import pytest
 
 from emdex.errors import BadImage, BadSource, InvalidRequest, NotAPicture, NotFound
@@ -85,15 +87,16 @@ def test_only_files_have_tokens(place, source):
     place.put("photos/a/b.jpg", PICTURE)
     for key in "a", "first", "first.jpg/x", "x" * 2000:
         assert source.token(key) is None
-        with pytest.raises(NotFound):
-            source.read(key)
+        for call in source.read, source.open:
+            with pytest.raises(NotFound):
+                call(key)
 
 
 @pytest.mark.parametrize(
     "key", ["../photos-private/secret.jpg", "a/../first.jpg", "/first.jpg", "", "a\0", "\udce9"]
 )
 def test_a_key_cannot_leave_the_source(source, key):
-    for call in source.read, source.token:
+    for call in source.read, source.open, source.token:
         with pytest.raises(InvalidRequest):
             call(key)
 
@@ -111,9 +114,10 @@ def test_a_key_cannot_leave_the_source(source, key):
 )
 def test_only_a_promised_picture_is_a_failure(place, source, name, data, error):
     place.put(f"photos/{name}", data)
-    with pytest.raises(BadImage) as caught:
-        source.read(name)
-    assert caught.type is error
+    for call in source.read, source.open:
+        with pytest.raises(BadImage) as caught:
+            call(name)
+        assert caught.type is error
     assert source.read("first.jpg") == PICTURE
 
 
@@ -121,6 +125,22 @@ def test_a_picture_past_the_limit_is_refused(source, monkeypatch):
     monkeypatch.setattr(formats, "MAX_BYTES", 1000)
     with pytest.raises(BadImage, match="2,051 bytes, past the limit"):
         source.read("first.jpg")
+
+
+def test_an_open_file_reads_as_its_bytes_do(place, source, monkeypatch):
+    random = np.random.default_rng(0)
+    data = b"II*\0" + random.bytes(1_500_000)
+    place.put("photos/scene.tif", data)
+    monkeypatch.setattr(formats, "MAX_BYTES", 10_000)  # which a TIFF may pass, if it is opened
+    with source.open("scene.tif") as file, source.open("first.jpg") as small:
+        assert small.read() == PICTURE
+        assert file.seek(0, io.SEEK_END) == len(data)
+        for start in random.integers(len(data) + 100, size=15).tolist():
+            file.seek(start)
+            lengths = (2 ** random.uniform(0, 18, 3)).astype(int).tolist()
+            assert b"".join(map(file.read, lengths)) == data[start : start + sum(lengths)]
+        file.seek(-300_000, io.SEEK_END)
+        assert file.read() == data[-300_000:]
 
 
 def test_a_vanished_source_is_not_a_vanished_file(place, source):
@@ -133,6 +153,6 @@ def test_a_vanished_source_is_not_a_vanished_file(place, source):
     for call in source.check, lambda: list(source.list()):
         with pytest.raises(BadSource, match="does not exist"):
             call()
-    for call in source.read, source.token:
+    for call in source.read, source.open, source.token:
         with pytest.raises(BadSource, match="does not exist"):
             call("first.jpg")

@@ -22,7 +22,9 @@ _NOISE = 3  # the mean difference that noise and compression leave on a plain su
 _SHADING = 24  # how far the light may fall off over a backdrop
 _PAPER = 200  # white paper is at least this bright
 _RINGING = 16  # pixels from an edge that JPEG disturbs
+_LEAST_SHARE = 0.02  # of a picture, or of a line, that is more than a speck
 _CELL = 4
+_SQUARE = np.ones((3, 3), bool)
 
 
 def find_backdrop(pixels: NDArray[np.uint8]) -> Mask | None:
@@ -77,12 +79,10 @@ def _inside_bars_of(pixels: Pixels, colour: Pixels, noise: float) -> Crop | None
     height, width = difference.shape
     # A line is plain if hardly any of it differs, so that a small subject ends the bar too.
     differs = difference > _NOISE + 3 * noise
-    rows, columns = (np.flatnonzero(differs.mean(axis=axis) > 0.02) for axis in (1, 0))
+    rows, columns = (np.flatnonzero(differs.mean(axis=axis) > _LEAST_SHARE) for axis in (1, 0))
     if min(len(rows), len(columns)) < _SMALLEST_SIDE:
         return None
-    if len(rows) < 0.97 * (np.ptp(rows) - _RINGING) or len(columns) < 0.97 * (
-        np.ptp(columns) - _RINGING
-    ):
+    if any(len(lines) < 0.97 * (np.ptp(lines) - _RINGING) for lines in (rows, columns)):
         return None  # the colour comes again further in: these are stripes, or a print's ground
     depths = [rows[0], height - 1 - rows[-1], columns[0], width - 1 - columns[-1]]
     spans = [slice(columns[0], columns[-1] + 1)] * 2 + [slice(rows[0], rows[-1] + 1)] * 2
@@ -141,8 +141,8 @@ def _surround(pixels: Pixels) -> Mask | None:
 def _backdrop_cells(image: Image.Image, colour: Pixels) -> Mask | None:
     from scipy import ndimage
 
-    offsets = _difference(np.atleast_3d(np.asarray(image.reduce(_CELL))), colour)
-    roughness = _cell_ranges(np.asarray(image.convert("L")))
+    means = np.atleast_3d(np.asarray(image.reduce(_CELL)))
+    offsets, roughness = _difference(means, colour), _cell_ranges(np.asarray(image.convert("L")))
     near = _perimeter(offsets) <= _SHADING
     if not near.any():
         return None
@@ -153,33 +153,50 @@ def _backdrop_cells(image: Image.Image, colour: Pixels) -> Mask | None:
     if grain > 4 * _NOISE or (shading > _NOISE and colour.min() < _PAPER):
         return None
     tolerance = _NOISE + 1.5 * shading
-    plain = (offsets <= tolerance) & (roughness <= _NOISE + 2 * grain)
+    backdrop = _from_the_edge((offsets <= tolerance) & (roughness <= _NOISE + 2 * grain))
+    if not _surrounds_things(backdrop):
+        return None
 
-    square = np.ones((3, 3), bool)
-    core = ndimage.binary_erosion(plain, square, border_value=1)  # no leak through a highlight
-    seeds = np.pad(np.zeros(np.subtract(core.shape, 2), bool), 1, constant_values=True)
-    backdrop = ndimage.binary_propagation(seeds & core, mask=core)
-    backdrop = ndimage.binary_dilation(backdrop, square) | (seeds & plain)
-    backdrop = ndimage.binary_closing(np.pad(backdrop, 1, "edge"), square)[1:-1, 1:-1]  # specks
-    edge = _perimeter(backdrop)
-    if edge.mean() < 0.5 or np.count_nonzero(edge & ~np.roll(edge, 1)) > 4:
-        return None  # a pattern crosses the edge again and again
-
-    sizes = np.bincount(ndimage.label(~backdrop, square)[0].ravel())[1:]
-    if not len(sizes) or sizes.max() < max(0.3 * sizes.sum(), 0.02 * backdrop.size):
-        return None  # dots, stars or cells on their ground
     steps = np.maximum(ndimage.morphological_gradient(offsets, 3), roughness)
     rim = ndimage.binary_dilation(backdrop) & ~backdrop
     if np.median(ndimage.maximum_filter(steps, 9)[rim]) < 3 * _NOISE + 2 * grain:
         return None  # it fades in, as a cloud or a fold's shadow does
     if np.median((offsets + roughness)[~backdrop]) < 2 * (tolerance + grain):
         return None  # a stain, or a darker patch of the same surface
+    soft = (offsets <= 3 * _SHADING) & (steps <= 4 * _NOISE)
+    tinted = np.ptp((means - colour).transpose(2, 0, 1), axis=0) > 2 * _NOISE
+    if (ndimage.binary_propagation(backdrop, mask=soft) & soft & tinted).mean() > _LEAST_SHARE:
+        return None  # a shadow keeps the hue; a sky passes into another, or into the ground
 
-    shadow = (offsets <= 3 * _SHADING) & (steps <= 4 * _NOISE)
-    fringe = shadow | (offsets <= tolerance + _NOISE)
-    backdrop = ndimage.binary_dilation(backdrop, square, _RINGING // _CELL, fringe)
-    found: Mask = ndimage.binary_dilation(backdrop, square)
+    fringe = soft | (offsets <= tolerance + _NOISE)  # shadows and ringing
+    backdrop = ndimage.binary_dilation(backdrop, _SQUARE, _RINGING // _CELL, fringe)
+    found: Mask = ndimage.binary_dilation(backdrop, _SQUARE)
     return found if np.count_nonzero(~found) * _CELL**2 >= _SMALLEST_SIDE**2 else None
+
+
+def _from_the_edge(plain: Mask) -> Mask:
+    """The plain cells that the edge reaches without passing a narrow gap, such as a highlight."""
+    from scipy import ndimage
+
+    core = ndimage.binary_erosion(plain, _SQUARE, border_value=1)
+    edge = np.pad(np.zeros(np.subtract(core.shape, 2), bool), 1, constant_values=True)
+    reached = ndimage.binary_propagation(edge & core, mask=core)
+    reached = ndimage.binary_dilation(reached, _SQUARE) | (edge & plain)
+    without_specks: Mask = ndimage.binary_closing(np.pad(reached, 1, "edge"), _SQUARE)
+    return without_specks[1:-1, 1:-1]
+
+
+def _surrounds_things(backdrop: Mask) -> bool:
+    """Not so if a pattern crosses the edge again and again, or is all dots, stars or cells."""
+    from scipy import ndimage
+
+    edge = _perimeter(backdrop)
+    if edge.mean() < 0.5 or np.count_nonzero(edge & ~np.roll(edge, 1)) > 4:
+        return False
+    if backdrop[-1].mean() < 0.5 < backdrop[0].mean():
+        return False  # the ground, under a sky
+    sizes = np.bincount(ndimage.label(~backdrop, _SQUARE)[0].ravel(), minlength=2)[1:]
+    return bool(sizes.max() >= max(0.3 * sizes.sum(), _LEAST_SHARE * backdrop.size))
 
 
 def _cell_ranges(grey: Pixels) -> Pixels:
