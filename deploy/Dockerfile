@@ -10,7 +10,7 @@ FROM python:3.11-slim
 RUN useradd --uid 10001 --no-log-init --no-create-home --home-dir /nonexistent emdex \
     && install -d -o emdex /data
 COPY --from=build /opt/emdex /opt/emdex
-ENV PATH=/opt/emdex/bin:$PATH EMDEX_DATA=/data
+ENV PATH=/opt/emdex/bin:$PATH EMDEX_DATA=/data EMDEX_CACHE_FOLDER=/tmp/emdex-cache
 USER 10001
 EXPOSE 8000
 ENTRYPOINT ["emdex"]

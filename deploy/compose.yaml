@@ -4,6 +4,8 @@ name: emdex
 x-settings: &settings
   EMDEX_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
   EMDEX_S3_ENDPOINT: http://s3:9000
+  EMDEX_INDEX_URL: s3://emdex-index
+  EMDEX_CACHE_FOLDER: /data/cache # on a disk, which /tmp is not
   EMDEX_SOURCES: ${EMDEX_SOURCES:-s3://pictures}
   AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:?see docs/deployment.md}
   AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?see docs/deployment.md}
@@ -21,6 +23,7 @@ x-emdex: &emdex
   stop_grace_period: 60s
   read_only: true
   tmpfs: [/tmp]
+  volumes: ["cache:/data"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
@@ -113,5 +116,6 @@ services:
     command: [scheduler]
 
 volumes:
+  cache:
   redis:
   s3:

@@ -14,6 +14,7 @@ from emdex.client import Client
 from emdex.errors import Unavailable
 from emdex_services.runtime.process import Process, free_port
 from emdex_services.runtime.servers import RedisServer
+from tests.servers import Bucket
 
 TRAPS = {"PYTHONPATH": str(Path(__file__).parent / "traps"), "EMDEX_CORES": "2"}
 EMDEX = [sys.executable, "-m", "emdex_services"]
@@ -33,12 +34,14 @@ class Cluster:
     def __init__(self, folder, minio, sources, index=1, query=1, redis=None, env=None, traps=TRAPS):
         self.folder, self.minio = folder, minio
         self.redis = redis or RedisServer(folder / "redis")
-        port = free_port()
+        self.index_bucket, port = Bucket(minio), free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.env = {
             **{k: v for k, v in os.environ.items() if not k.startswith(("EMDEX_", "AWS_"))},
             "EMDEX_REDIS_URL": self.redis.url,
             "EMDEX_S3_ENDPOINT": minio.url,
+            "EMDEX_INDEX_URL": self.index_bucket.url,
+            "EMDEX_CACHE_FOLDER": str(folder / "cache"),
             "AWS_ACCESS_KEY_ID": minio.access_key,
             "AWS_SECRET_ACCESS_KEY": minio.secret_key,
             "EMDEX_SOURCES": ",".join(map(str, sources)),
@@ -114,7 +117,6 @@ def token_of(url):
 def cluster(tmp_path_factory, minio_server):
     """Two query workers. It may index any test's tmp_path, and the bucket `cluster.bucket`."""
     from tests.data import DATA
-    from tests.servers import Bucket
 
     bucket = Bucket(minio_server)
     sources = [tmp_path_factory.getbasetemp(), DATA, bucket.url]

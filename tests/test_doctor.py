@@ -1,8 +1,6 @@
 import json
 import shutil
 import socket
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -12,7 +10,7 @@ from typer.testing import CliRunner
 import emdex
 from emdex.api.library import Library
 from emdex.settings import Settings
-from emdex.stores.sqlite import FILE_NAME
+from emdex.stores.embedded import BLOB_FOLDER
 from emdex_services.__main__ import app
 from emdex_services.cli import checks
 from emdex_services.runtime.servers import RedisServer
@@ -72,10 +70,9 @@ def test_the_command_fails_on_damaged_data(tmp_path):
     sound = CliRunner().invoke(app, ["doctor", "--data", str(data)])
     assert (sound.exit_code, sound.stdout.splitlines()[-1]) == (0, "0 faults, 0 warnings")
 
-    with closing(sqlite3.connect(data / FILE_NAME)) as db, db:
-        name, value = db.execute("SELECT * FROM entries WHERE name LIKE '%/texture'").fetchone()
-        flipped = value[:-1] + bytes([value[-1] ^ 1])
-        db.execute("UPDATE entries SET value = ? WHERE name = ?", (flipped, name))
+    blob = next((data / BLOB_FOLDER).glob("*/*"))
+    value = blob.read_bytes()
+    blob.write_bytes(value[:-1] + bytes([value[-1] ^ 1]))
     damaged = CliRunner().invoke(app, ["doctor", "--data", str(data), "--json"])
     report = json.loads(damaged.stdout)
     assert (damaged.exit_code, report["healthy"]) == (1, False)

@@ -16,4 +16,5 @@ configMapGenerator:
   - name: emdex
     literals:
       - EMDEX_S3_ENDPOINT=https://s3.example.com
+      - EMDEX_INDEX_URL=s3://emdex-index
       - EMDEX_SOURCES=s3://pictures

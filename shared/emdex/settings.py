@@ -63,6 +63,13 @@ class Settings(BaseSettings):
         [], description="`host:port` of Sentinels; the URL's host is then the master's name"
     )
     redis_sentinel_password: SecretStr | None = Field(None, description="Password of the Sentinels")
+    index_url: str | None = Field(
+        None, description="`s3://bucket/prefix` for a cluster's signatures; in Redis if unset"
+    )
+    cache_folder: Path | None = Field(
+        None, description="Local copies of that bucket's blobs; the user's cache folder if unset"
+    )
+    cache_mb: int = Field(10_000, ge=1, description="Most that this folder keeps")
     s3_endpoint: str | None = Field(None, description="URL of the S3 server; Amazon's if unset")
     s3_region: str | None = Field(None, description="Region of the buckets")
     s3_ca_file: Path | None = Field(None, description="Private CA of the S3 server, as PEM")
@@ -93,6 +100,13 @@ class Settings(BaseSettings):
                 "a key is given twice, here or in another setting, so its limit is unclear"
             )
         return limited
+
+    @field_validator("index_url")
+    @classmethod
+    def _is_a_bucket(cls, url: str | None) -> str | None:
+        if url is not None and not url.lower().startswith("s3://"):
+            raise ValueError("write s3://bucket or s3://bucket/prefix")
+        return url
 
     @field_validator("token")
     @classmethod

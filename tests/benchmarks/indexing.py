@@ -16,7 +16,6 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 import emdex
-from emdex.stores.sqlite import FILE_NAME
 from tests.benchmarks import crops, stock
 from tests.benchmarks.quality import print_table
 from tests.benchmarks.timing import timed
@@ -130,7 +129,7 @@ def main():
             with emdex.open(data) as library:
                 each = job_seconds(library, source)
                 touched = touched_seconds(library.collection("timed"), source)
-            stored = (Path(data) / FILE_NAME).stat().st_size // PHOTOS
+            stored = sum(path.stat().st_size for path in Path(data).rglob("*")) // PHOTOS
         rows.append(
             [f"emdex, file to store, {cores} core(s)", f"{each * 1e3:.2f}", f"{peer / each:.1f}x"]
         )

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import emdex
+from emdex_services.runtime.process import free_port
 from tests.data import DATA
 from tests.deployments import EMDEX, wait_until
 from tests.pictures import write_files
@@ -95,6 +96,7 @@ def test_zebras_from_minio_on_one_worker_and_on_three(run, monkeypatch, tmp_path
         assert f"Copied {len(chosen)} " in run("upload photos s3://pictures/animals").out
         assert "Copied 0 " in run("upload photos s3://pictures/animals").out
         assert run("index animals s3://pictures/animals --json").json["added"] == len(chosen)
+        assert any(Path("emdex-data/cluster/minio/data/emdex-index/.emdex").iterdir())
         assert "EMDEX_SOURCES" in run("index local photos").complaint
         next(child for child in first.children() if child.name() == "redis-server").kill()
         first.until("Redis stopped")
@@ -127,6 +129,10 @@ def test_zebras_from_minio_on_one_worker_and_on_three(run, monkeypatch, tmp_path
         assert sum(worker.role == "query" for worker in status.workers) == 3
         assert status.sources == ["s3://pictures", str(tmp_path)]
         assert second.end(signal.SIGTERM) == 0
+
+    monkeypatch.setenv("EMDEX_S3_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    with up() as third:
+        third.until("lies in its own MinIO")
 
 
 def second_up(*options):

@@ -36,7 +36,7 @@ class Host:
     def moved(self, text):
         text = re.sub(r"\b0\.0\.0\.0$|\b(redis|s3)(?=:\d)", "127.0.0.1", text)
         text = re.sub(r"(?<![^:=])(6379|9000|8000)\b", lambda port: self.ports[port[0]], text)
-        return text.replace("=/data", f"={self._folder}")
+        return re.sub(r"(?<![^=])/data\b", str(self._folder), text)
 
     def env(self, name):
         own = {
@@ -98,6 +98,9 @@ def test_it_indexes_a_bucket_and_answers_a_search(read, tmp_path, minio_server):
         bucket = Bucket(SimpleNamespace(url=env["EMDEX_S3_ENDPOINT"], **keys))
         bucket.name = env["EMDEX_SOURCES"].removeprefix("s3://")
         bucket.client.make_bucket(bucket.name)
+        index = env["EMDEX_INDEX_URL"].removeprefix("s3://")
+        if read is containers.of_kubernetes:  # SeaweedFS makes it at the first write
+            bucket.client.make_bucket(index)
         assert urllib3.request("GET", f"{env['EMDEX_S3_ENDPOINT']}/{bucket.name}").status == 403
 
         host.start("gateway", "query-worker", "scheduler")
@@ -117,6 +120,7 @@ def test_it_indexes_a_bucket_and_answers_a_search(read, tmp_path, minio_server):
 
         host.start(scaled["spec"]["scaleTargetRef"]["name"])
         assert job.wait().added == 4
+        assert any(bucket.client.list_objects(index, recursive=True))
         host.wait_for("index-worker")
         assert rugs.search(emdex.Part(key="dots/0.png"), k=1)[0].key == "dots/0.png"
         assert {f.state for f in examine_redis(Settings(redis_url=env["EMDEX_REDIS_URL"]))} == {

@@ -41,6 +41,18 @@ def test_a_store_opens(kept):
         assert [hit.key for hit in next(searches.results())] == ["dots/0.png", "dots/1.png"]
 
 
+def test_the_first_job_moves_the_signatures_out_of_the_database(kept, tmp_path):
+    with emdex.open(kept) as library:
+        store = library.backend.store
+        assert store.strays()
+        library.create_collection(
+            "new", write_files(tmp_path / "p", sample_files(1))
+        ).index().wait()
+        assert store.strays() == []
+    with emdex.open(kept.rename(tmp_path / "elsewhere")) as library:
+        check(library.collection("rugs"), tmp_path / "elsewhere")
+
+
 def test_an_archive_imports(kept, library):
     check(library.import_collection(kept / "rugs.emdex", source=kept), kept)
 

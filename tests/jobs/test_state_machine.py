@@ -27,6 +27,7 @@ from emdex.jobs.record import active_jobs
 from emdex.jobs.work import work
 from emdex.limits import JOB_RETENTION_DAYS
 from emdex.settings import Settings
+from emdex.stores.embedded import EmbeddedStore
 from emdex.stores.sqlite import SqliteStore
 from tests.answers import answers
 from tests.pictures import KINDS, png, texture
@@ -68,7 +69,8 @@ class ByHand(LocalExecutor):
 
 class Bench:
     def __init__(self, folder):
-        self.source, self.store = folder / "source", MortalStore(folder / "index")
+        self.source, self.records = folder / "source", MortalStore(folder / "index")
+        self.store = EmbeddedStore(self.records)
         (self.source / "a").mkdir(parents=True)
         self.settings = Settings()
         self.library = Library(Engine(self.store, ByHand(self.store, self.settings), self.settings))
@@ -85,7 +87,7 @@ class Bench:
     def finish(self):
         while active_jobs(self.store, "index"):
             self.step()
-            self.store.clock += 0.4
+            self.records.clock += 0.4
 
     def check_against_a_fresh_build(self, collection):
         job = collection.index(allow_removal=True)
@@ -150,18 +152,18 @@ class Indexing(RuleBasedStateMachine):
     def run(self, steps):
         for _ in range(steps):
             self.bench.step()
-            self.bench.store.clock += 0.6
+            self.bench.records.clock += 0.6
 
-    @rule(life=st.integers(1, 8), expire=st.booleans())
+    @rule(life=st.integers(1, 12), expire=st.booleans())
     def crash(self, life, expire):
         if self.deaths < 2:  # three deaths on one file would rightly be blamed on it
-            self.bench.store.life = life
+            self.bench.records.life = life
             with suppress(Killed):
                 self.bench.step()
                 self.deaths -= 1
             self.deaths += 1
-            self.bench.store.life = np.inf
-        self.bench.store.clock += expire * lease.LEASE_SECONDS
+            self.bench.records.life = np.inf
+        self.bench.records.clock += expire * lease.LEASE_SECONDS
 
     @rule()
     def cancel(self):
@@ -188,9 +190,10 @@ class Indexing(RuleBasedStateMachine):
             self.catch_up()
             assert all(job.ended for job in self.bench.library.jobs())
             self.collection.delete()
-            self.bench.store.clock += JOB_RETENTION_DAYS * 86_400 + 1
+            self.bench.records.clock += JOB_RETENTION_DAYS * 86_400 + 1
             lifecycle.sweep(self.bench.store)
-            assert self.bench.store.names("") == []
+            self.bench.store.sweep()
+            assert self.bench.store.names("") == list(self.bench.store.files.folder.glob("*")) == []
         finally:
             self.bench.library.close()
             shutil.rmtree(self.folder)
@@ -224,7 +227,7 @@ def test_a_paused_worker_cannot_write_once_another_has_its_batch(tmp_path):
         job = bench.library.create_collection("c", bench.source, methods=["gabor"]).index()
         paused = lease.Lease.take(bench.store, job.id, f"active/{job.id}", "paused")
         assert lease.Lease.take(bench.store, job.id, f"active/{job.id}", "eager") is None
-        bench.store.clock += lease.LEASE_SECONDS
+        bench.records.clock += lease.LEASE_SECONDS
         bench.step()
         with pytest.raises(lease.LeaseLost):
             paused.transact(lambda transaction, job: transaction.put("stale", b"x"))
@@ -238,7 +241,7 @@ def test_a_job_that_no_process_is_running_says_so(tmp_path):
     with bench.library:
         job = bench.library.create_collection("c", bench.source, methods=["gabor"]).index()
         assert job.notice is None
-        bench.store.clock += lease.LEASE_SECONDS
+        bench.records.clock += lease.LEASE_SECONDS
         assert job.refresh().notice is None  # this process has taken it on
         store, settings = bench.store, bench.settings
         another = Library(Engine(store, ByHand(store, settings), settings))

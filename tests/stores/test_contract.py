@@ -1,4 +1,4 @@
-"""What both stores promise."""
+"""What every store promises."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from emdex.errors import Corrupt, InvalidRequest, StoreFull, Unavailable
 from emdex.settings import Settings
+from emdex.stores.embedded import EmbeddedStore
 from emdex.stores.format import Record
 from emdex.stores.redis import RedisStore
 from emdex.stores.sqlite import FILE_NAME, SqliteStore
@@ -20,10 +21,12 @@ from emdex_services.runtime.servers import RedisServer
 from emdex_workers.connection import connect
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(params=["sqlite", "redis", "sqlite and files"])
 def store(request, tmp_path):
     if request.param == "sqlite":
         made = SqliteStore(tmp_path)
+    elif request.param == "sqlite and files":
+        made = EmbeddedStore.open(tmp_path)
     else:
         made = RedisStore(connect(Settings(redis_url=request.getfixturevalue("redis_server").url)))
     with closing(made):

@@ -23,9 +23,9 @@ from emdex.schema.system import WorkerInfo
 from emdex.search.partition import by_preference
 from emdex.search.tasks import A, Task
 from emdex.settings import Settings
-from emdex.stores.redis import RedisStore, redis_errors
+from emdex.stores.redis import redis_errors
 from emdex_workers.app import INDEX_QUEUE, LOOK, RUN, WORK, make_app, query_queue, queue, reply_list
-from emdex_workers.connection import connect
+from emdex_workers.bucket import ClusterStore
 from emdex_workers.presence import Presence, is_alive
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class _Sent:
 class ClusterExecutor:
     deployment: Literal["cluster"] = "cluster"
 
-    def __init__(self, store: RedisStore, app: Celery) -> None:
+    def __init__(self, store: ClusterStore, app: Celery) -> None:
         self.store, self._client, self.app = store, store.client, app
         self.presence = Presence(store.client)
         self._recent = cached(TTLCache(1, _POLL_SECONDS), lock=threading.Lock())(self._answering)
@@ -143,7 +143,7 @@ class ClusterExecutor:
 
 def cluster_executor(settings: Settings) -> ClusterExecutor:
     """Connects to nothing until it is used."""
-    return ClusterExecutor(RedisStore(connect(settings)), make_app(settings))
+    return ClusterExecutor(ClusterStore(settings), make_app(settings))
 
 
 def open_cluster(settings: Settings) -> Engine:

@@ -1,6 +1,7 @@
 """Checks of a library or a cluster. Each finding that is not ok says what to do."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Literal
@@ -60,6 +61,23 @@ def _redis(engine: Engine | None) -> Iterator[Finding]:
         yield Finding("redis", "unchecked", "a gateway does not show Redis's settings", fix)
         return
     yield from examine_redis(engine.settings)
+    if engine.settings.index_url:
+        yield _bucket(engine.settings)
+
+
+def _bucket(settings: Settings) -> Finding:
+    from emdex_workers.bucket import ClusterStore
+
+    check = "EMDEX_INDEX_URL"
+    with closing(ClusterStore(settings)) as store:
+        try:
+            store.check_bucket()
+        except EmdexError as error:
+            return Finding(check, "fault", str(error), "make the bucket, or mend the S3 settings")
+        if strays := store.strays():
+            fix = "give every process this setting, and leave an index worker to move them"
+            return Finding(check, "warning", f"{len(strays):,} blobs are not there yet", fix)
+    return Finding(check, "ok", f"all blobs are in {store.home}")
 
 
 def examine_redis(settings: Settings) -> list[Finding]:
@@ -126,7 +144,7 @@ def _memory(client: "redis.Redis") -> Finding:
         check,
         "warning" if share < FULL_AT else "fault",
         f"{detail}; indexing stops at {FULL_AT:.0%}",
-        "raise `maxmemory`, or delete a collection",
+        "raise `maxmemory`, set EMDEX_INDEX_URL, or delete a collection",
     )
 
 

@@ -21,11 +21,13 @@ from minio import Minio
 from emdex.api.library import open as open_library
 from emdex.errors import Conflict, Corrupt, InvalidRequest, Unavailable
 from emdex.settings import read_settings
+from emdex.sources.location import S3_SCHEME, bucket_and_prefix, normalise
+from emdex.stores.blobs import HIDDEN
 from emdex_services.gateway.access import token_for
 from emdex_services.runtime.process import LOOPBACK, Process, free_port
 from emdex_services.runtime.servers import MinioServer, RedisServer
 
-BUCKET = "pictures"
+BUCKET, INDEX_URL = "pictures", "s3://emdex-index"
 _READY_SECONDS = 600  # the first start compiles
 _DEATHS, _DEATHS_SECONDS = 3, 60  # a child that dies this often is not started again
 # If we are killed outright, this outlives us and kills the process groups that we last named.
@@ -103,7 +105,8 @@ class LocalCluster:
     def start(self) -> None:
         """Returns once a search can be answered and every worker has joined."""
         given = read_settings()
-        self._start_servers(given.s3_endpoint)
+        self._start_servers(given.s3_endpoint, given.index_url)
+        self.settings["EMDEX_CACHE_FOLDER"] = str(given.cache_folder or self.folder / "cache")
         own = [f"s3://{BUCKET}"] if self.minio else []
         self.settings["EMDEX_SOURCES"] = ",".join(dict.fromkeys([*own, *given.sources]))
         exports = {"EMDEX_URL": self.url, **self.settings}
@@ -138,13 +141,22 @@ class LocalCluster:
         _write_private(path, json.dumps(kept))
         return {**kept, "earlier_endpoint": f"http://{LOOPBACK}:{earlier}"}
 
-    def _start_servers(self, endpoint: str | None) -> None:
+    def _start_servers(self, endpoint: str | None, index_url: str | None) -> None:
         kept = self._kept()
+        foreign = endpoint not in (None, kept["earlier_endpoint"])  # the user has an S3 server
+        home = normalise(index_url or INDEX_URL)
+        stored = self.folder / "minio/data" / home.removeprefix(S3_SCHEME) / HIDDEN
+        if foreign and any(stored.glob("*")):
+            raise Conflict(
+                f"the index in {self.folder.parent} lies in its own MinIO, not at "
+                "EMDEX_S3_ENDPOINT: unset that, or give another --data and import exports there"
+            )
         self.redis = RedisServer(self.folder / "redis", kept["redis_port"], kept["redis_password"])
         self._launch(self.redis, self._servers)
         self.settings["EMDEX_REDIS_URL"] = self.redis.url
-        if endpoint not in (None, kept["earlier_endpoint"]):
-            return  # the user has an S3 server
+        if foreign:
+            self.settings |= {"EMDEX_INDEX_URL": index_url} if index_url else {}
+            return
         access_key = os.environ.get("AWS_ACCESS_KEY_ID") or kept["access_key"]
         secret_key = os.environ.get("AWS_SECRET_ACCESS_KEY") or kept["secret_key"]
         if len(access_key) < 3 or len(secret_key) < 8:
@@ -156,14 +168,16 @@ class LocalCluster:
         self._launch(self.minio, self._servers)
         self.settings |= {
             "EMDEX_S3_ENDPOINT": self.minio.url,
+            "EMDEX_INDEX_URL": home,
             "EMDEX_S3_CREDENTIALS": "env",
             "AWS_ACCESS_KEY_ID": access_key,
             "AWS_SECRET_ACCESS_KEY": secret_key,
             "AWS_SESSION_TOKEN": "",  # one left from Amazon would spoil every signature
         }
         client = Minio(f"{LOOPBACK}:{self.minio.port}", access_key, secret_key, secure=False)
-        if not client.bucket_exists(BUCKET):
-            client.make_bucket(BUCKET)
+        for bucket in (BUCKET, bucket_and_prefix(home)[0]):
+            if not client.bucket_exists(bucket):
+                client.make_bucket(bucket)
 
     def _serve(self, name: str, *arguments: str, **settings: str) -> None:
         command = [sys.executable, "-P", "-m", "emdex_services", *arguments]

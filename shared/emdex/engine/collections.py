@@ -208,7 +208,7 @@ def restore(
 
 
 def verify(deployment: Deployment, request: OfCollection) -> Damage:
-    store = deployment.store
+    store = deployment.store.uncached()
     try:
         snapshot = read_snapshot(store, request.collection)
     except Corrupt as error:

@@ -91,9 +91,9 @@ class Engine(Deployment):
     @classmethod
     def embedded(cls, folder: Path, settings: Settings) -> "Engine":
         from emdex.executors.local import LocalExecutor
-        from emdex.stores.sqlite import SqliteStore
+        from emdex.stores.embedded import EmbeddedStore
 
-        store = SqliteStore(expanded(folder).absolute())
+        store = EmbeddedStore.open(expanded(folder).absolute())
         return cls(store, LocalExecutor(store, settings), settings)
 
     def call(self, operation: Operation[Q, A], request: Q) -> A:

@@ -11,7 +11,7 @@ from emdex.schema.jobs import JobKind
 from emdex.schema.system import WorkerInfo
 from emdex.search.tasks import A, Task
 from emdex.settings import Settings
-from emdex.stores.sqlite import SqliteStore
+from emdex.stores.embedded import EmbeddedStore
 
 if TYPE_CHECKING:
     from emdex.search.searcher import Searcher
@@ -23,7 +23,7 @@ _REBALANCE_SECONDS = 5.0
 class LocalExecutor:
     deployment: Literal["embedded"] = "embedded"
 
-    def __init__(self, store: SqliteStore, settings: Settings) -> None:
+    def __init__(self, store: EmbeddedStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._cores = settings.usable_cores
         self._pool = ProcessPool(store, settings, self._cores)

@@ -1,4 +1,4 @@
-"""Index workers on this machine: processes that do the jobs in an SQLite store.
+"""Index workers on this machine: processes that do the jobs in an embedded store.
 
 Each worker is a loky pool of one, so that a file that kills its decoder takes no other work with
 it. Unlike multiprocessing, loky does not import the caller's script, which so needs no guard.
@@ -21,7 +21,7 @@ from emdex.jobs import lifecycle
 from emdex.jobs.lease import MAX_DEATHS
 from emdex.jobs.work import abandon, pending, work
 from emdex.settings import Settings
-from emdex.stores.sqlite import SqliteStore
+from emdex.stores.embedded import EmbeddedStore
 
 log = logging.getLogger(__name__)
 
@@ -46,19 +46,19 @@ def _ignore_interrupts() -> None:
 
 
 def _work(folder: Path, settings: Settings, holder: str) -> None:
-    with closing(SqliteStore(folder)) as store:
+    with closing(EmbeddedStore.open(folder)) as store:
         work(store, settings, holder)
 
 
 class ProcessPool:
     """A thread that keeps up to `size` workers busy for as long as any index job is active."""
 
-    def __init__(self, store: SqliteStore, settings: Settings, size: int) -> None:
+    def __init__(self, store: EmbeddedStore, settings: Settings, size: int) -> None:
         self._store, self._settings, self._size = store, settings, size
         self._busy: dict[Future[None], tuple[ProcessPoolExecutor, object, str]] = {}
         self._woken, self._lock = threading.Event(), threading.Lock()
         self._thread: threading.Thread | None = None
-        self._closed = False
+        self._closed = self._moved = False
         self._mishaps = 0  # in a row
 
     def wake(self) -> None:
@@ -76,10 +76,20 @@ class ProcessPool:
         if thread:
             thread.join()
 
+    def _move_blobs(self) -> None:
+        """Out of a database of format 1. Until then, and if this fails, they are read there."""
+        self._moved = True
+        try:
+            self._store.move_home(lambda: self._closed)
+        except EmdexError as error:
+            log.warning("signatures stay in %s for now: %s", self._store.path, error)
+
     def _drive(self) -> None:
         while not self._closed:
             self._woken.clear()
             try:
+                if not self._moved:
+                    self._move_blobs()
                 active = self._hand_out()
             except EmdexError as error:
                 log.warning("index jobs are held up: %s", error)

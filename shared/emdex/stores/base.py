@@ -35,6 +35,10 @@ class Store(Protocol):
 
     def close(self) -> None: ...
 
+    def uncached(self) -> "Store":
+        """The same store, read past any local copies, which would hide damage."""
+        return self
+
 
 def name_range(prefix: str, after: str) -> tuple[str, str]:
     """The first name that `Store.names` may give, and the first past its last."""

@@ -1,4 +1,4 @@
-"""The cluster's store: Redis strings, with a sorted set of their names for listing."""
+"""A cluster's records: Redis strings, with a sorted set of their names for listing."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from typing import Any, cast
 import redis
 
 from emdex.errors import StoreFull
-from emdex.stores.base import StoreUnavailable, Values, name_range
+from emdex.stores.base import Store, StoreUnavailable, Values, name_range
 
 PREFIX = "emdex:value:"
 NAMES = "emdex:names"
@@ -68,7 +68,7 @@ def megabytes(size: int) -> str:
     return f"{size / 2**20:,.0f} MB"
 
 
-class RedisStore:
+class RedisStore(Store):
     """`client` must not retry by itself: a repeated commit would be told that it lost."""
 
     def __init__(self, client: redis.Redis) -> None:
@@ -106,7 +106,7 @@ class RedisStore:
         if limit and used + size > FULL_AT * limit:
             raise StoreFull(
                 f"Redis is near its memory limit ({megabytes(used)} of {megabytes(limit)}): "
-                "raise its maxmemory or delete a collection"
+                "raise its maxmemory, set EMDEX_INDEX_URL or delete a collection"
             )
 
     def _try_room(self, size: int) -> None:

@@ -1,4 +1,4 @@
-"""The embedded store: one SQLite file that several processes may share."""
+"""An embedded library's records: one SQLite file that several processes may share."""
 
 import sqlite3
 import time
@@ -9,7 +9,7 @@ from pathlib import Path
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from emdex.errors import Corrupt, EmdexError, InvalidRequest, StoreFull
-from emdex.stores.base import StoreUnavailable, Values, name_range
+from emdex.stores.base import Store, StoreUnavailable, Values, name_range
 
 FILE_NAME = "emdex.sqlite"
 _BUSY_SECONDS = 30
@@ -38,7 +38,7 @@ def _code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-class SqliteStore:
+class SqliteStore(Store):
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self._idle: list[sqlite3.Connection] = []
@@ -68,6 +68,7 @@ class SqliteStore:
                 self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             db.execute("PRAGMA journal_size_limit = 4000000")
+            db.execute("PRAGMA synchronous = FULL")  # a commit must outlast the blobs that it frees
             return db
 
     @contextmanager
