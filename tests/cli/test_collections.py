@@ -23,6 +23,17 @@ def test_reading_makes_no_data_folder(run, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_the_settings_of_reading(run, photos):
+    flags = (
+        "--pixel-size 0.5um --tile 256 --channels DAPI,2,0 --margin 0,0,60,0 --background ignore"
+    )
+    run("index rugs photos")
+    settings = run(f"collections update rugs {flags} --json").json["settings"]
+    names = "pixel_size", "tile", "channels", "margin", "background"
+    assert [settings[n] for n in names] == ["0.5um", 256, ["DAPI", 2, 0], [0, 0, 60, 0], "ignore"]
+    assert "TOP,RIGHT" in run("collections update rugs --margin 60").complaint
+
+
 def test_a_collection_from_first_index_to_deletion(run, photos, anywhere):
     (photos / "broken.jpg").write_bytes(b"not a picture")
     job = run("index rugs photos --method texture,haar --exclude noise/ --json").json

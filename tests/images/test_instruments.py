@@ -1,10 +1,14 @@
 """Pages, channels, pixel sizes and data bars, as microscopes, scanners and GDAL save them."""
 
+import contextlib
 import io
+from functools import cache
 
 import numpy as np
 import pytest
 import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from emdex.errors import BadImage, InvalidRequest
 from emdex.images.decoding import decode
@@ -121,6 +125,54 @@ def test_channels_are_chosen_by_number_or_name():
         with pytest.raises(BadImage, match="no channel 3"):
             decode(photo, Reading(channels=(3,)))
     assert gap(decode(pillow(GREY, "PNG"), Reading(channels=("DAPI",))), GREY) == 0
+
+
+def channel_pyramid():
+    stack, options = STACK.reshape(3, 2, 96, 128), {"photometric": "minisblack", "tile": (32, 32)}
+    base = {"subifds": 1, "metadata": {"axes": "ZCYX", "PhysicalSizeX": 2}, **options}
+    return directories(
+        (stack, base), (stack[..., ::2, ::2], {"subfiletype": 1, **options}), ome=True
+    )
+
+
+def test_each_channel_of_each_page_has_its_level():
+    found = pages(channel_pyramid(), Reading(reduction=2, channels=(1,)))
+    assert np.array_equal(found, STACK[1::2, ::2, ::2])
+
+
+def test_one_file_of_an_ome_set_is_read_alone(tmp_path):
+    (tmp_path / "other.ome.tif").write_bytes(tiff(255 - GREY))
+    planes = "".join(
+        f'<TiffData FirstC="{n}"><UUID FileName="{name}">urn:uuid:{n}</UUID></TiffData>'
+        for n, name in enumerate(["this.ome.tif", tmp_path / "other.ome.tif"])
+    )
+    sizes = 'SizeX="128" SizeY="96" SizeC="2" SizeZ="1" SizeT="1" PhysicalSizeX="2"'
+    pixels = f'<Pixels DimensionOrder="XYCZT" Type="uint8" {sizes}>{planes}</Pixels>'
+    data = tiff(GREY, description=f'<OME UUID="urn:uuid:0"><Image>{pixels}</Image></OME>')
+    assert np.array_equal(pages(data), [GREY])
+    assert open_picture(data, Reading()).pages[0].pixel_size == (2e-6, 2e-6)
+
+
+@cache
+def laid_out():
+    stack = written(STACK.reshape(2, 3, 96, 128), "TCYX", "imagej", {"unit": "um"})
+    return [channel_pyramid(), stack, geotiff(PHOTO, mask=DISC, driver="COG", blocksize=64)]
+
+
+@settings(max_examples=300)
+@given(
+    which=st.integers(0, 2),
+    edits=st.lists(st.tuples(st.integers(-900, 1200), st.integers(0, 255)), min_size=1, max_size=4),
+)
+def test_a_damaged_layout_gives_pictures_or_bad_image(which, edits):
+    data = bytearray(laid_out()[which])
+    for position, value in edits:
+        data[position] = value
+    with contextlib.suppress(BadImage):
+        file = open_picture(bytes(data), Reading(64))
+        for number, page in list(enumerate(file.pages))[:4]:
+            file.is_blank(number, (0, 0, *page.size))
+            assert file.read(number).pixels.shape[:2] == page.working_size[::-1]
 
 
 def test_infrared_is_not_alpha():

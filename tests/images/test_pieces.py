@@ -1,6 +1,8 @@
 """A region is read alone, and has the pixels that the whole has."""
 
+import gc
 import io
+import weakref
 from functools import cache
 
 import numpy as np
@@ -125,7 +127,7 @@ def test_the_coarsest_level_that_is_fine_enough_is_read():
         assert len(open_picture(file, PLACES).pages) == 1
 
 
-def test_a_whole_format_is_decoded_once_for_all_places(monkeypatch):
+def test_a_whole_format_is_decoded_once_for_all_places():
     file, loads = open_picture(saved("jpeg"), PLACES), []
     stored = file.pages[0].stored
     decode_whole = stored.decode
@@ -207,3 +209,17 @@ def test_an_outage_is_not_taken_for_damage_or_the_last_page():
         assert file.left > 0
         break
     assert reads > 10
+
+
+def test_a_file_that_is_dropped_frees_its_tiles_at_once():
+    gc.disable()
+    try:
+        file = open_picture(saved("deep"), PLACES)
+        file.read()
+        tile = weakref.ref(
+            next(iter(file.pages[0].stored.pyramid.levels[0].planes[0].chunks.values()))
+        )
+        del file
+        assert tile() is None
+    finally:
+        gc.enable()

@@ -22,6 +22,7 @@ def check(collection, kept):
     info = collection.info()
     assert (info.images, info.schedule.timezone) == (7, "Europe/Paris")
     assert info.settings.parameters == {"moments": {"space": "rgb"}}
+    assert (info.settings.background, info.needs_rebuild) == ("keep", True)
     assert collection.verify() == []
     (hit,) = collection.search(emdex.Part(key="dots/1.png"), where={"code": "007"})
     assert hit.metadata == {"kind": "dots", "lot": 3, "code": "007", "sold": True, "price": 1.5}

@@ -1,15 +1,19 @@
 import json
 import time
 
+import numpy as np
 import pytest
 import trustme
 import urllib3
 
 from emdex.errors import BadSource, Unavailable, Withheld
+from emdex.images.file import open_picture
+from emdex.images.picture import Reading
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.sources.s3_client import client
 from emdex_services.runtime.servers import MinioServer
+from tests.images.saving import tiff
 from tests.servers import Bucket, use_bucket
 
 PICTURE = b"\xff\xd8\xff..."
@@ -39,6 +43,30 @@ def test_folder_markers_are_left_out(bucket):
     bucket.put("a/b.jpg", PICTURE)
     assert [key for key, _ in open_source(bucket.url, Settings()).list()] == ["a/b.jpg"]
     assert client(Settings()) is client(Settings())
+
+
+def test_a_region_is_fetched_by_ranges_of_one_version(minio_server, monkeypatch):
+    bucket = use_bucket(minio_server, monkeypatch)
+    noise = np.random.default_rng(0).integers(0, 256, (2048, 2048), np.uint8)
+    bucket.put("scene.tif", tiff(noise, tile=(256, 256)))
+    source, lengths = open_source(bucket.url, Settings()), []
+    get = client(Settings()).get_object
+
+    def counted(*arguments):
+        response = get(*arguments)
+        lengths.append(int(response.headers["Content-Length"]))
+        return response
+
+    monkeypatch.setattr(client(Settings()), "get_object", counted)
+    with source.open("scene.tif") as file:
+        picture = open_picture(file, Reading(reduction=1, tile=512))
+        assert (picture.read(box=(900, 800, 200, 200)).pixels == noise[800:1000, 900:1100]).all()
+        assert len(lengths) == 2
+        assert sum(lengths) < noise.size / 10
+        for replacement in tiff(255 - noise, tile=(256, 256)), tiff(noise[:9]):
+            bucket.put("scene.tif", replacement)
+            with pytest.raises(Withheld, match="replaced"):
+                picture.read(box=(0, 1800, 200, 200))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ that a sky, a plain cloth or a print of dots or stripes does not have. Differenc
 levels, in the channel that differs most.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,8 @@ def find_backdrop(pixels: NDArray[np.uint8]) -> Mask | None:
 
 
 def _difference(pixels: Pixels, colour: Pixels) -> Pixels:
-    channels = (np.abs(pixels[..., n] - np.float32(level)) for n, level in enumerate(colour))
-    most: Pixels = np.maximum.reduce(list(channels))
-    return most
+    channels = (np.abs(pixels[..., n] - np.int16(level)) for n, level in enumerate(colour))
+    return functools.reduce(np.maximum, channels)
 
 
 def _from_each_side(pixels: Pixels) -> list[Pixels]:
@@ -63,30 +63,42 @@ def _from_each_side(pixels: Pixels) -> list[Pixels]:
 
 def _inside_bars(pixels: Pixels) -> Crop | None:
     """What is left within bars of one colour that end in straight edges."""
+    tried = []
     for lines in _from_each_side(pixels):
-        edge = lines[0, :: len(lines[0]) // 32]
+        edge, opposite = (lines[n, :: len(lines[0]) // 32] for n in (0, -1))
         if np.ptp(edge[:, edge.shape[1] // 2]) > 4 * _NOISE:
             continue
         colour = np.median(edge, axis=0)
+        paired = np.abs(opposite - colour).mean() <= _NOISE
+        if colour.tolist() in tried or not (paired or _is_extreme(colour)):
+            continue
         noise = float(_difference(lines[0], colour).mean())
-        if noise <= _NOISE and (crop := _inside_bars_of(pixels, colour, noise)):
-            return crop
+        if noise <= _NOISE:
+            if crop := _inside_bars_of(pixels, colour, noise):
+                return crop
+            tried.append(colour.tolist())
     return None
+
+
+def _is_extreme(colour: Pixels) -> bool:
+    return bool(colour.max() <= _SHADING or colour.min() >= 255 - 2 * _NOISE)
 
 
 def _inside_bars_of(pixels: Pixels, colour: Pixels, noise: float) -> Crop | None:
     difference = _difference(pixels, colour)
     height, width = difference.shape
     # A line is plain if hardly any of it differs, so that a small subject ends the bar too.
-    differs = difference > _NOISE + 3 * noise
-    rows, columns = (np.flatnonzero(differs.mean(axis=axis) > _LEAST_SHARE) for axis in (1, 0))
+    differs = difference > int(_NOISE + 3 * noise)
+    rows, columns = (
+        np.flatnonzero(differs.sum(axis, np.int32) > _LEAST_SHARE * differs.shape[axis])
+        for axis in (1, 0)
+    )
     if min(len(rows), len(columns)) < _SMALLEST_SIDE:
         return None
     if any(len(lines) < 0.97 * (np.ptp(lines) - _RINGING) for lines in (rows, columns)):
         return None  # the colour comes again further in: these are stripes, or a print's ground
     depths = [rows[0], height - 1 - rows[-1], columns[0], width - 1 - columns[-1]]
     spans = [slice(columns[0], columns[-1] + 1)] * 2 + [slice(rows[0], rows[-1] + 1)] * 2
-    straight = {}
     for side, lines in enumerate(_from_each_side(difference)):
         if depths[side]:
             depths[side] = _edge(lines[:, spans[side]], depths[side])
@@ -94,16 +106,14 @@ def _inside_bars_of(pixels: Pixels, colour: Pixels, noise: float) -> Crop | None
     crop = slice(top, height - bottom), slice(left, width - right)
     if min(differs[crop].shape) < _SMALLEST_SIDE:
         return None
-    for side, lines in enumerate(_from_each_side(differs[crop])):
-        if depths[side]:
-            straight[side] = float(lines[0].mean())
+    sides = enumerate(_from_each_side(differs[crop]))
+    straight = {side: float(lines[0].mean()) for side, lines in sides if depths[side]}
     if straight.keys() in ({0, 1}, {2, 3}):  # a letterbox, though the picture be dark in places
         return crop if max(straight.values()) >= 0.6 else None
     if len(straight) > 2:
         return crop if min(straight.values()) >= 0.8 else None
     # A bar without its opposite could be the sky over the sea, unless it is black or white.
-    extreme = colour.max() <= _SHADING or colour.min() >= 255 - 2 * _NOISE
-    return crop if extreme and straight and min(straight.values()) >= 0.9 else None
+    return crop if _is_extreme(colour) and min(straight.values(), default=0) >= 0.9 else None
 
 
 def _edge(lines: Pixels, plain: int) -> int:

@@ -44,7 +44,7 @@ class PictureFile:
     def __init__(self, opened: Opened, reading: Reading, pixel_size: float | None) -> None:
         self._opened, self._reading = opened, reading
         self.format = opened.format
-        self.pages = [Page(stored, reading, pixel_size) for stored in opened.pages]
+        self.pages = [Page(stored, opened, reading, pixel_size) for stored in opened.pages]
         self._last = self.pages[0]
 
     def page(self, number: int) -> Page:

@@ -7,6 +7,7 @@ from emdex.errors import BadImage, InvalidRequest
 from emdex.images.limits import MAX_ENLARGEMENT
 from emdex.images.orientation import upright_pair
 from emdex.images.picture import Box, Reading, Size
+from emdex.images.readers import Opened
 from emdex.images.sizing import admit_working, shrink_factor, shrunk_size
 from emdex.images.stored import StoredPage
 from emdex.schema.lengths import written
@@ -33,8 +34,10 @@ class Page:
         All but its data bar or margin.
     """
 
-    def __init__(self, stored: StoredPage, reading: Reading, pixel_size: float | None) -> None:
-        self.stored, self._reading = stored, reading
+    def __init__(
+        self, stored: StoredPage, opened: Opened, reading: Reading, pixel_size: float | None
+    ) -> None:
+        self.stored, self._opened, self._reading = stored, opened, reading
         self.size = upright_pair(stored.size, stored.orientation)
         own = stored.pixel_size and upright_pair(stored.pixel_size, stored.orientation)
         self.pixel_size = (pixel_size, pixel_size) if pixel_size else own
@@ -77,7 +80,8 @@ class Page:
         if not self._reading.tile:
             remedy = "pixel size" if self._reading.pixel_size else "reduction"
             admit_working(self.size, size, f"give the collection a tile or a greater {remedy}")
-        self.stored.check(min(self.factors))
+        with self._opened.guarded():
+            self.stored.check(min(self.factors))
         return size
 
     @property

@@ -8,6 +8,7 @@ import contextlib
 import importlib
 import io
 import logging
+import weakref
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, BinaryIO
@@ -48,16 +49,18 @@ class Opened:
         self.format = identify(file.read(HEAD_BYTES), size, piecewise=True)
         file.seek(0)
         self._file = _Watched(file)
-        self.pages: list[StoredPage]
+        self.pages: list[StoredPage] = []
+        # tifffile's objects refer to each other, so what they hold would wait for the collector.
+        weakref.finalize(self, _release, self._file, self.pages)
         with self.guarded():
             if self.format == "TIFF":
                 from emdex.images.readers import tiff
 
-                self.pages = tiff.read(self._file, reading)
+                self.pages += tiff.read(self._file, reading)
             else:
                 module, function = _READERS[self.format]
                 reader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
-                self.pages = [reader(file.read(), reading)]
+                self.pages.append(reader(file.read(), reading))
 
     @contextlib.contextmanager
     def guarded(self) -> Iterator[None]:
@@ -86,6 +89,10 @@ class _Watched(io.RawIOBase):
         self._file = file
         self.failure: EmdexError | None = None
 
+    def close(self) -> None:
+        """Lets go of the caller's file, which stays open."""
+        self._file = io.BytesIO()
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self._file.seek(offset, whence)
 
@@ -104,6 +111,12 @@ class _Watched(io.RawIOBase):
         data = self.read(len(target))
         target[: len(data)] = data
         return len(data)
+
+
+def _release(file: _Watched, pages: list[StoredPage]) -> None:
+    file.close()
+    for page in pages:
+        page.release()
 
 
 def damage(what: str, error: Exception) -> str:

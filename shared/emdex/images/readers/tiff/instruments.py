@@ -63,6 +63,16 @@ def acquisitions(file: TiffFile, series: Sequence[TiffPageSeries]) -> list[Acqui
     return [Acquisition(True)] * len(series)
 
 
+def of_a_part(file: TiffFile) -> Acquisition:
+    """Where OME metadata describe a set of files, only the pixel size is surely this one's."""
+    with contextlib.suppress(*_MALFORMED):
+        if file.is_ome:
+            images = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image")
+            (size,) = {_from_ome(image).pixel_size for image in images}
+            return Acquisition(pixel_size=size)
+    return Acquisition()
+
+
 def _from_ome(image: ElementTree.Element) -> Acquisition:
     (pixels,) = image.findall("{*}Pixels")
     names = [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]

@@ -14,7 +14,7 @@ from emdex.errors import BadImage, NotAPicture
 from emdex.images.formats import CAMERA_RAW, unread
 from emdex.images.limits import MAX_CHANNELS, MAX_PAGES
 from emdex.images.picture import Reading
-from emdex.images.readers.tiff.instruments import Acquisition, acquisitions
+from emdex.images.readers.tiff.instruments import Acquisition, acquisitions, of_a_part
 from emdex.images.readers.tiff.planes import Chunks, Plane
 
 _RAWS = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
@@ -98,12 +98,13 @@ def _first_picture(file: TiffFile) -> TiffPage:
 
 
 def _from_directories(file: TiffFile, first: TiffPage, chunks: Chunks) -> Iterator[Pyramid]:
-    """For a file whose directories say what they are. A page is complete when the last is given."""
+    """For a file whose directories say what they are. A page gains levels after it is given."""
     slices: list[Pyramid] = []
+    acquisition = of_a_part(file)
     for page in _directories(file):
         if page.offset == first.offset or (slices and _is_a_page(page, first)):
             slices = [
-                Pyramid([Level([Plane(page, chunks, depth)])])
+                Pyramid([Level([Plane(page, chunks, depth)])], acquisition)
                 for depth in range(min(page.imagedepth, MAX_PAGES + 1))
             ]
             yield from slices

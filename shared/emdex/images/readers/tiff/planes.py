@@ -39,7 +39,7 @@ class Plane:
     ) -> None:
         assert frame.keyframe is not None
         self.key: TiffPage = frame.keyframe  # the directory whose tags describe this one
-        self._frame, self._chunks, self._depth, self._start = frame, chunks, depth, start
+        self._frame, self.chunks, self._depth, self._start = frame, chunks, depth, start
         self.size = self.key.imagewidth, self.key.imagelength
         self.samples = self.key.samplesperpixel
         if self.key.dtype is None or self.key.dtype.kind == "c":
@@ -112,7 +112,7 @@ class Plane:
         for y in range(top - top % height, bottom, height):
             for x in range(left - left % width, right, width):
                 index, stored = self._locate(separate, slab, x, y)
-                if (chunk := self._chunks.get(stored)) is not None:
+                if (chunk := self.chunks.get(stored)) is not None:
                     yield x, y, chunk[inner]
                 elif not (stored[0] and stored[1]):  # GDAL leaves empty tiles out
                     shape = height, width, self.key.shaped[-1]
@@ -127,7 +127,7 @@ class Plane:
         segments = file.read_segments(offsets, counts, buffersize=_REQUEST_BYTES)
         for data, n in cast(Iterator[tuple[bytes | None, int]], segments):
             stored, uses = places[n], wanted[places[n]]
-            self._chunks[stored] = chunk = self._decode(data or b"", *uses[0], page)
+            self.chunks[stored] = chunk = self._decode(data or b"", *uses[0], page)
             for _, x, y in uses:
                 yield x, y, chunk[inner]
 

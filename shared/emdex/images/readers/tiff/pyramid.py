@@ -106,6 +106,9 @@ class _PiecewisePage(StoredPage):
     def value_range(self) -> Range | None:
         return self._bands.tone.ends if self._bands.deep else None
 
+    def release(self) -> None:
+        self.pyramid.levels[0].planes[0].chunks.clear()
+
     def raster(self, view: View) -> Raster:
         level = self._fitting(view.factor)
         scale = self.size[0] / level.size[0], self.size[1] / level.size[1]
