@@ -36,7 +36,14 @@ app = typer.Typer(
 
 for command in (
     *(demo.demo, index.index, search.search, search.explain, measure.coverage, measure.mask),
-    *(search.batch, search.signature, index.schedule, collections.export, collections.import_),
+    *(
+        search.batch,
+        search.signature,
+        search.pages,
+        index.schedule,
+        collections.export,
+        collections.import_,
+    ),
     *(serve.serve, serve.token, up.up, upload.upload, serve.worker, serve.scheduler),
     *(evaluate.evaluate, doctor.doctor),
 ):

@@ -100,6 +100,7 @@ SET_METADATA = Operation(
     f"PATCH {_ONE}/metadata", d.SetMetadata, c.MetadataReport, "Set metadata of images", "manage"
 )
 THUMBNAIL = Operation(f"GET {_ONE}/thumbnail", c.GetThumbnail, c.Thumbnail, "Show a stored image")
+PAGES = Operation(f"GET {_ONE}/pages", c.OfImage, c.PageList, "Describe an image's pages")
 PREVIEW = Operation(f"POST {_ONE}/preview", c.Preview, c.Thumbnail, "Show an uploaded picture")
 
 SEARCH = Operation(f"POST {_ONE}/search", s.Search, s.SearchReply, "Find the nearest images")
@@ -107,6 +108,7 @@ EXPLAIN = Operation(f"POST {_ONE}/explain", s.Explain, s.ExplainReply, "Show whe
 COVERAGE = Operation(
     f"POST {_ONE}/coverage", s.Coverage, s.CoverageReply, "Measure each image's share of a part"
 )
+GEOJSON = Operation(f"POST {_ONE}/geojson", s.Outline, s.FeatureCollection, "Give hits as GeoJSON")
 DESCRIBE = Operation(f"POST {_ONE}/describe", s.Describe, s.SignatureData, "Get a part's signature")
 SIGNATURE = Operation(
     f"GET {_ONE}/signature", s.GetSignature, s.SignatureData, "Get a stored signature"
@@ -143,6 +145,9 @@ CANCEL_JOB = Operation(
 )
 JOB_FAILURES = Operation(
     "GET /jobs/{job}/failures", j.JobItems, j.FailurePage, "List an index job's failed files"
+)
+JOB_SKIPS = Operation(
+    "GET /jobs/{job}/skipped", j.JobItems, j.SkipPage, "List the files that an index job skipped"
 )
 JOB_RESULTS = Operation(
     "GET /jobs/{job}/results", j.ListResults, j.ResultPage, "List a query job's results"

@@ -11,7 +11,8 @@ import emdex
 from emdex import Part
 from emdex.index import collection as records
 from emdex.index.editing import SEGMENT_ROWS, add_segments
-from emdex.index.segment import Catalog, Segment
+from emdex.index.places import whole_pictures
+from emdex.index.segment import Catalog, Rows, Segment
 from emdex.methods import get_method
 from emdex.stores.transaction import transact
 from tests.benchmarks import crops, stock
@@ -35,7 +36,9 @@ def fill(store, real, count):
         made = crops.mixed(table, len(keys), np.random.default_rng(start))
         catalog = Catalog(keys=keys, tokens=keys, digests=keys, reasons=[])
         sums = np.zeros((len(keys), 0), np.int64)
-        transact(store, partial(append, Segment(catalog, {"texture": made}, {"texture": sums})))
+        starts, places = np.arange(len(keys) + 1), whole_pictures(len(keys))
+        rows = Rows({"texture": made}, {"texture": sums}, starts, places)
+        transact(store, partial(append, Segment(catalog, rows)))
 
 
 def main():

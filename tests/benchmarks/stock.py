@@ -64,7 +64,7 @@ def signatures(method, count):
         snapshot = read_snapshot(store, collection(library, count, methods).name)
         live = snapshot.manifest.live
         paths = [path_of(snapshot.record.id, entry) for entry in live.segments]
-        tables = [read_table(store, path, method.name)[0] for path in paths]
+        tables = [read_table(store, path, method.name).tables[method.name] for path in paths]
     return SignatureTable.join(tables), live.sums[method.name]
 
 

@@ -14,6 +14,7 @@ from PIL import Image
 
 from emdex.errors import BadImage, NotAPicture
 from emdex.images.decoding import MEDIA_TYPE, decode, thumbnail
+from emdex.images.file import open_picture
 from emdex.images.formats import HEAD_BYTES, identify
 from emdex.images.picture import Reading
 from tests.images.saving import GREY, PHOTO, STORED, exif, gap, pillow, png_chunk, tiff, widened
@@ -228,7 +229,9 @@ def test_threads_give_the_same_pixels():
 
 def test_a_thumbnail_is_upright_and_white_where_empty():
     rgba = np.dstack([PHOTO, DISC * np.uint8(255)])
-    data, size = thumbnail(pillow(STORED[6](rgba), "PNG", exif=exif(6)), Reading(reduction=8), 64)
+    data, size = thumbnail(
+        open_picture(pillow(STORED[6](rgba), "PNG", exif=exif(6)), Reading(reduction=8)), 64
+    )
     image = Image.open(io.BytesIO(data))
     assert (size, image.size, image.get_format_mimetype()) == ((128, 96), (64, 48), MEDIA_TYPE)
     assert image.getpixel((63, 0)) == (255, 255, 255)

@@ -213,7 +213,7 @@ def test_space_and_segments_stay_level_over_a_hundred_runs(tmp_path):
             collection.index()
             bench.finish()
             segments = read_snapshot(bench.store, "c").manifest.live.segments
-            assert sum(entry.rows for entry in segments) <= 64 / 0.85
+            assert sum(entry.size for entry in segments) <= 64 / 0.85
             assert len(segments) <= 14
             for n in rng.choice(64, 3):
                 bench.write(f"{n}.png", CONTENTS[rng.integers(8)])

@@ -6,7 +6,7 @@ from emdex.search.partition import assign
 
 
 def segments(sizes):
-    return [SegmentEntry(id=f"{n:016x}", images=size, rows=size) for n, size in enumerate(sizes)]
+    return [SegmentEntry(id=f"{n:016x}", images=size, files=size) for n, size in enumerate(sizes)]
 
 
 def owners(assigned):

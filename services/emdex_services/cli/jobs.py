@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 JobId = Annotated[str, Argument(metavar="JOB", help="The job's id.")]
 _COUNTS = ("added", "updated", "moved", "removed", "unchanged", "skipped", "failed")
-_FAILURES_SHOWN = 20
+_FAILURES_SHOWN, _EXTENSIONS_SHOWN = 20, 8
 
 
 def _counts(job: "JobInfo") -> str:
@@ -65,6 +65,10 @@ def show_ended(job: "Job", target: Target, as_json: bool) -> None:
         print_line(f"{info.collection}: {_counts(info)} in {seconds:,.1f} s")
         for failure in islice(job.iter_failures(), _FAILURES_SHOWN):
             print_line(f"  {failure.key}: {failure.reason}")
+        if skipped := list(info.skipped_by_extension.items()):
+            kinds = [f"{count:,} {name}" for name, count in skipped[:_EXTENSIONS_SHOWN]]
+            print_line(f"  skipped: {', '.join(kinds)}{', …' * (len(skipped) > len(kinds))}")
+            say(f"For why: {target.command('jobs', 'skipped', info.id)}")
         if info.kind == "query":
             say(f"For the hits: {target.command('jobs', 'results', info.id)}")
         elif info.failed > _FAILURES_SHOWN:
@@ -145,6 +149,17 @@ def failures(job_id: JobId, target: Target, csv: Csv = None, as_json: Json = Fal
         found = job.failures
     rows = [(failure.key, failure.reason) for failure in found]
     print_rows(["key", "reason"], rows, csv, found if as_json else None)
+
+
+@app.command()
+@grouped
+def skipped(job_id: JobId, target: Target, csv: Csv = None, as_json: Json = False) -> None:
+    """List the files that an index job passed over, and why."""
+    with target.open() as library:
+        found = list(library.job(job_id).skipped_files())
+    print_rows(
+        ["key", "reason"], [(f.key, f.reason) for f in found], csv, found if as_json else None
+    )
 
 
 @app.command()

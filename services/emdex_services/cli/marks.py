@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from emdex.api.part import Material, Part
 
 STORED = "key:"
-MARK_HELP = "IMAGE@X,Y,W,H, IMAGE@MASK or all of IMAGE, which may be key:KEY."
+MARK_HELP = "IMAGE@X,Y,W,H, IMAGE@MASK or all of IMAGE, which may be key:KEY and end in #PAGE."
 
 Yes = Annotated[
     list[str] | None, Option("--yes", metavar="MARK", help=f"This is the material: {MARK_HELP}")
@@ -24,6 +24,13 @@ No = Annotated[list[str] | None, Option("--no", metavar="MARK", help="This is no
 
 def _origin(name: str) -> dict[str, Any]:
     return {"key": name.removeprefix(STORED)} if name.startswith(STORED) else {"image": name}
+
+
+def written(part: "Part") -> str:
+    """As --yes and --no take it."""
+    name = STORED + part.key if part.key else "(a kept picture)"
+    box = ",".join(f"{value:.10g}" for value in part.box or ())
+    return name + f"#{part.page}" * bool(part.page) + f"@{box}" * bool(box)
 
 
 def _split(text: str) -> tuple[str, str | None]:
@@ -39,9 +46,11 @@ def mark(text: str, option: str) -> "Part":
     from emdex.api.part import Part
 
     name, region = _split(text)
+    paged = re.fullmatch(r"(.+\.\w+)#([0-9]{1,9})", name, re.DOTALL)
+    origin = _origin(paged[1]) | {"page": int(paged[2])} if paged else _origin(name)
     if region is None or Path(region).expanduser().is_file():
-        return Part(**_origin(name), mask=region)
-    return Part(**_origin(name), box=notation.numbers(region, f"after @, {option}", "X,Y,W,H"))
+        return Part(**origin, mask=region)
+    return Part(**origin, box=notation.numbers(region, f"after @, {option}", "X,Y,W,H"))
 
 
 def marked(yes: list[str] | None, no: list[str] | None) -> "Material":

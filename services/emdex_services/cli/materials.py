@@ -11,7 +11,7 @@ from emdex import operations as op
 from emdex.errors import InvalidRequest
 from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
-from emdex_services.cli.marks import STORED, MarkOptions
+from emdex_services.cli.marks import MarkOptions, written
 from emdex_services.cli.options import Json, Name, Target
 from emdex_services.cli.output import counted, print_json, print_line, print_rows, say
 from emdex_services.cli.query import MatchingOptions
@@ -19,11 +19,6 @@ from emdex_services.cli.query import MatchingOptions
 Saved = Annotated[str, Argument(metavar="MATERIAL", help="Its name.")]
 
 app = typer.Typer(help="Teach materials by marks, review and delete them.", no_args_is_help=True)
-
-
-def _as_mark(key: str | None, box: object) -> str:
-    numbers = ",".join(f"{value:g}" for value in box) if isinstance(box, tuple | list) else ""
-    return (STORED + key if key else "(a kept picture)") + (f"@{numbers}" if numbers else "")
 
 
 @app.command()
@@ -88,11 +83,13 @@ def review(
         if sheet:
             found.save(sheet)
     doubtful = [
-        {"mark": title.replace(" mark ", ":"), "key": part.key, "box": part.box}
+        {"mark": title.replace(" mark ", ":"), "key": part.key, "page": part.page, "box": part.box}
         for title, part in zip(found._titles, found.doubtful, strict=True)
     ]
     if as_json:
-        suggested = [{"key": part.key, "box": part.box} for part in found.suggested]
+        suggested = [
+            {"key": part.key, "page": part.page, "box": part.box} for part in found.suggested
+        ]
         facts = {"accuracy": found.accuracy, "held_out": found.held_out, "advice": found.advice}
         print_json(facts | {"doubtful": doubtful, "suggested": suggested})
     else:
@@ -100,11 +97,11 @@ def review(
         if doubtful:
             print_line(f"The others contradict {counted(len(doubtful), 'mark')}:")
         for mark, part in zip(doubtful, found.doubtful, strict=True):
-            print_line(f"  {mark['mark']}  {_as_mark(part.key, part.box)}")
+            print_line(f"  {mark['mark']}  {written(part)}")
         if found.suggested:
             print_line("Look at these next, and teach each with --yes or --no:")
         for part in found.suggested:
-            print_line(f"  {shlex.quote(_as_mark(part.key, part.box))}")
+            print_line(f"  {shlex.quote(written(part))}")
     if sheet:
         say(f"Saved {sheet}")
 
@@ -130,8 +127,11 @@ def show(name: Name, material: Saved, target: Target, as_json: Json = False) -> 
         for side in ("yes", "no")
         for number, part in enumerate(getattr(saved, side), 1)
     ]
-    rows = [(label, kind, _as_mark(part.key, part.box)) for label, part, kind in marks]
-    objects = [{"mark": n, "kind": kind, "key": p.key, "box": p.box} for n, p, kind in marks]
+    rows = [(label, kind, written(part)) for label, part, kind in marks]
+    objects = [
+        {"mark": n, "kind": kind, "key": p.key, "page": p.page, "box": p.box}
+        for n, p, kind in marks
+    ]
     print_rows(["mark", "kind", "where"], rows, None, objects if as_json else None)
 
 

@@ -12,7 +12,7 @@ from emdex_services.cli import notation
 from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.marks import No, Yes
-from emdex_services.cli.options import Csv, Json, Name, Target
+from emdex_services.cli.options import Csv, InPixels, Json, Name, Target
 from emdex_services.cli.output import print_line, print_rows, say
 from emdex_services.cli.query import MatchingOptions, PartOptions, Tolerance
 
@@ -27,8 +27,8 @@ def _column_names(parts: list["Part"]) -> list[str]:
     return [f"{name} {n}" for n, name in enumerate(names, 1)] if clash else names
 
 
-def _cell(share: float | None, exact: bool) -> Cell:
-    return share if exact or share is None else f"{share:.1%}"
+def _cell(amount: float | None, exact: bool, unit: str | None = None) -> Cell:
+    return amount if exact or amount is None else f"{amount:,.6g}" if unit else f"{amount:.1%}"
 
 
 def _print_groups(
@@ -60,6 +60,10 @@ def coverage(
     at_least: Annotated[
         str, Option(metavar="SHARE", help="Only images with this much of the first: 0.2 or 20%.")
     ] = "0",
+    area: Annotated[
+        str | None,
+        Option(metavar="UNIT", help="Areas in place of shares: nm, um, mm or m, squared."),
+    ] = None,
     tolerance: Tolerance = None,
     csv: Csv = None,
     as_json: Json = False,
@@ -75,6 +79,8 @@ def coverage(
         raise InvalidRequest(f"--at-least is a share such as 0.2 or 20%, not {at_least!r}")
     if least and group_by:
         raise InvalidRequest("--at-least would bias the means of --group-by: give one of them")
+    if area and (least or group_by):
+        raise InvalidRequest("--at-least and --group-by work on shares, so they take no --area")
     parts.spare(csv)
     plain = any(part.material is None for part in wanted)
     asked = {
@@ -87,10 +93,16 @@ def coverage(
             field = field_named(group_by, collection.info().fields)
             groups = {n: collection.coverage_by(field, *ask, **options) for n, ask in asked.items()}
             return _print_groups(field, groups, csv, as_json)
-        columns = {n: collection.coverage(*ask, **options) for n, ask in asked.items()}
+        if area:
+            columns = {
+                f"{n} {area}2": collection.areas(p, area, t, **options)
+                for n, (p, t) in asked.items()
+            }
+        else:
+            columns = {n: collection.coverage(*ask, **options) for n, ask in asked.items()}
     first, *others = columns.values()
     keys = sorted((key for key in first if first[key] >= least), key=lambda key: -first[key])
-    rows = [[key, *(_cell(c.get(key), bool(csv)) for c in columns.values())] for key in keys]
+    rows = [[key, *(_cell(c.get(key), bool(csv), area) for c in columns.values())] for key in keys]
     shown: dict[str, Any] = {
         key: {n: c.get(key) for n, c in columns.items()} if others else first[key]
         for key in (keys if as_json else ())
@@ -102,17 +114,19 @@ def coverage(
 def mask(
     name: Name,
     key: Annotated[str, Argument(metavar="KEY", help="The stored image.")],
-    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="A PNG or TIFF to save.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="A .png, .tif or .geojson.")],
     matching: MatchingOptions,
     target: Target,
     material: Annotated[str | None, Option(metavar="NAME", help="A saved material.")] = None,
     yes: Yes = None,
     no: No = None,
+    page: Annotated[int, Option(metavar="N", help="Of a file with several, from 0.")] = 0,
     box: Annotated[str | None, Option(metavar="X,Y,W,H", help="Only this area.")] = None,
     overlay: Annotated[
         bool, Option("--overlay", help="Save the picture, with the material outlined.")
     ] = False,
     soft: Annotated[bool, Option("--soft", help="Keep the greys between no and yes.")] = False,
+    in_pixels: InPixels = False,
 ) -> None:
     """Save where in an image a material shows: white there, and black elsewhere.
 
@@ -129,7 +143,15 @@ def mask(
         if out.exists() and source.exists() and out.samefile(source):
             raise InvalidRequest(f"{out} is the image itself: save under another name")
         share = collection.save_mask(
-            key, parts.only(), out, overlay=overlay, soft=soft, box=area, **matching.options()
+            key,
+            parts.only(),
+            out,
+            overlay=overlay,
+            soft=soft,
+            in_pixels=in_pixels,
+            page=page,
+            box=area,
+            **matching.options(),
         )
     print_line(f"{key}: {share:.1%}")
     say(f"Saved {out}")

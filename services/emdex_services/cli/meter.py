@@ -10,7 +10,7 @@ from emdex_services.cli.output import printable, say
 
 _LOG_SECONDS = 10
 
-Show = Callable[[str, int, int | None, str], None]  # what is being done, done, total, in words
+Show = Callable[[str, float, int | None, str], None]  # what is being done, done, total, in words
 
 
 def counts(done: int, total: int, things: str, rate: float | None, left: float | None) -> str:
@@ -50,7 +50,7 @@ def _bar() -> Iterator[Show]:
 def _log() -> Iterator[Show]:
     last = time.monotonic()
 
-    def show(doing: str, done: int, total: int | None, said: str) -> None:
+    def show(doing: str, done: float, total: int | None, said: str) -> None:
         nonlocal last
         if time.monotonic() - last > _LOG_SECONDS:
             last = time.monotonic()

@@ -19,6 +19,12 @@ def numbers(text: str, option: str, form: str) -> list[float]:
     return list(map(float, pieces))
 
 
+def page(text: str, option: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text.strip()):
+        raise InvalidRequest(f"{option} takes the number of a page, from 0, not {text!r}")
+    return int(text)
+
+
 def share(text: str, option: str) -> float:
     """From 0.2 or 20%."""
     digits = text.strip().removesuffix("%").strip()

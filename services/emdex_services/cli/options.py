@@ -44,6 +44,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Csv = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE", help="Save as CSV; - prints it.")
 ]
+InPixels = Annotated[
+    bool, typer.Option("--in-pixels", help="Leave out where on Earth a GeoTIFF lies.")
+]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The collection.")]
 NoWait = Annotated[
     bool, typer.Option("--no-wait", help="Leave the job to the gateway or cluster, and exit.")

@@ -21,7 +21,9 @@ def pace(job: "JobInfo") -> str:
     if job.total is None:
         return "listing the source" if job.state == "running" else "starting"
     things = "images" if job.kind == "index" else "searches"
-    return counts(job.done, job.total, things, job.rate, job.seconds_left)
+    shared = job.progress and job.progress * job.total > job.done + 1e-3  # a large file, in pieces
+    share = f"{job.progress:.0%}, " if shared else ""
+    return share + counts(job.done, job.total, things, job.rate, job.seconds_left)
 
 
 def wait_for(*jobs: "Job") -> None:
@@ -36,7 +38,12 @@ def wait_for(*jobs: "Job") -> None:
                 say(f"Job {info.id}: {info.notice}")
             said = info.notice
             doing = "Indexing" if info.kind == "index" else "Searching"
-            show(f"{doing} {info.collection}", info.done, info.total, pace(info))
+            show(
+                f"{doing} {info.collection}",
+                (info.progress or 0) * (info.total or 0),
+                info.total,
+                pace(info),
+            )
 
         for job in jobs:
             job.wait(progress=look)

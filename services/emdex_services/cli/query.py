@@ -40,6 +40,12 @@ class PartOptions:
     ] = None
     yes: Yes = None
     no: No = None
+    page: Annotated[
+        list[str] | None, Option(metavar="N", help="Of a file with several, from 0.")
+    ] = None
+    pixel_size: Annotated[
+        list[str] | None, Option(metavar="LENGTH", help="If the file states none, as in 0.5um.")
+    ] = None
     box: Annotated[
         list[str] | None, Option(metavar="X,Y,W,H", help="Only this area, in pixels from top left.")
     ] = None
@@ -85,7 +91,9 @@ class PartOptions:
 
         pictures = self.pictures
         if len(pictures) == 1:
-            pictures = pictures * max(1, len(self.box or ()), len(self.mask or ()))
+            pictures = pictures * max(
+                1, len(self.box or ()), len(self.mask or ()), len(self.page or ())
+            )
 
         def each(option: str, values: list[str] | None) -> list[str | None]:
             if not values or (repeat and len(values) == 1):
@@ -110,11 +118,15 @@ class PartOptions:
             Part(
                 **origin(name),
                 box=None if box is None else notation.numbers(box, "--box", "X,Y,W,H"),
+                page=notation.page(page or "0", "--page"),
+                pixel_size=size,
                 mask=mask,
                 fraction=None if fraction is None else notation.share(fraction, "--fraction"),
             )
-            for name, box, mask, fraction in zip(
+            for name, page, size, box, mask, fraction in zip(
                 pictures,
+                each("--page", self.page),
+                each("--pixel-size", self.pixel_size),
                 each("--box", self.box),
                 each("--mask", self.mask),
                 each("--fraction", self.fraction),
@@ -162,6 +174,9 @@ class RankingOptions:
     group_by: Annotated[
         str | None, Option(metavar="FIELD", help="Only the best image for each value of it.")
     ] = None
+    places: Annotated[
+        int, Option(metavar="N", help="The most hits from one file's pages and places.")
+    ] = 1
     coverage: Annotated[
         bool, Option("--coverage", help="Measure how much of each hit shows each material.")
     ] = False

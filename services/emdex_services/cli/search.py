@@ -1,4 +1,4 @@
-"""Questions about a texture: `search`, `batch`, `explain` and `signature`."""
+"""Questions about a texture: `search`, `batch`, `explain`, `signature` and `pages`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,14 +6,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emdex.errors import InvalidRequest
+from emdex.schema.lengths import written
+from emdex_services.cli import notation
 from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
 from emdex_services.cli.hits import show_hits, show_results
 from emdex_services.cli.jobs import show_submitted
-from emdex_services.cli.options import Csv, Json, Name, NoWait, Target
+from emdex_services.cli.options import Csv, InPixels, Json, Name, NoWait, Target
 from emdex_services.cli.output import (
     print_json,
     print_line,
+    print_rows,
     say,
 )
 from emdex_services.cli.progress import check_no_wait, exit_unless_succeeded, follow
@@ -29,6 +32,10 @@ def search(
     filters: FilterOptions,
     target: Target,
     sheet: Annotated[Path | None, Option(metavar="FILE", help="Save a contact sheet.")] = None,
+    geojson: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the hits' boxes for QGIS or QuPath.")
+    ] = None,
+    in_pixels: InPixels = False,
     csv: Csv = None,
     as_json: Json = False,
 ) -> None:
@@ -45,6 +52,7 @@ def search(
     """
     wanted = parts.build()
     parts.spare(sheet)
+    parts.spare(geojson)
     parts.spare(csv)
     with target.collection(name) as collection:
         options = matching.options() | filters.options() | ranking.options()
@@ -53,6 +61,9 @@ def search(
         if sheet:
             hits.save(sheet, wanted)
             say(f"Saved {sheet}")
+        if geojson:
+            hits.to_geojson(geojson, in_pixels=in_pixels)
+            say(f"Saved {geojson}")
 
 
 @grouped
@@ -97,6 +108,14 @@ def explain(
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="The picture to save.")
     ] = None,
+    in_page: Annotated[
+        int | None,
+        Option(metavar="N", help="The page of KEY to look in; its nearest unless given."),
+    ] = None,
+    in_box: Annotated[
+        str | None,
+        Option(metavar="X,Y,W,H", help="The area of KEY; its nearest place unless given."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the distance and the maps.")] = False,
 ) -> None:
     """Show where in an image the query matched."""
@@ -104,11 +123,13 @@ def explain(
         raise InvalidRequest("name the picture to save, as in --out where.png, or give --json")
     wanted = parts.build()
     parts.spare(out)
+    box = None if in_box is None else notation.numbers(in_box, "--in-box", "X,Y,W,H")
     with target.collection(name) as collection:
-        explanation = collection.explain(hit, *wanted, **matching.options())
+        explanation = collection.explain(hit, *wanted, page=in_page, box=box, **matching.options())
         if as_json:
             maps = [heat.round(10).tolist() for heat in explanation.maps]
-            print_json({"key": hit, "distance": explanation.distance, "maps": maps})
+            where = {"key": hit, "page": explanation.page, "box": explanation.box}
+            print_json(where | {"distance": explanation.distance, "maps": maps})
         else:
             print_line(f"{hit}: distance {explanation.distance:.4f}")
         if out:
@@ -131,3 +152,21 @@ def signature(
     print_json(
         {"centers": found.centers.tolist(), "weights": found.weights.tolist(), "scale": scale}
     )
+
+
+@grouped
+def pages(
+    name: Name,
+    key: Annotated[str, Argument(metavar="KEY", help="The stored image.")],
+    target: Target,
+    as_json: Json = False,
+) -> None:
+    """List an image's pages, with their sizes."""
+    with target.collection(name) as collection:
+        found = collection.pages(key)
+    rows = [
+        (n, p.width, p.height, p.pixel_size and written(p.pixel_size), p.tiled, p.georeferenced)
+        for n, p in enumerate(found)
+    ]
+    header = ["page", "width", "height", "pixel size", "tiled", "georeferenced"]
+    print_rows(header, rows, None, found if as_json else None)

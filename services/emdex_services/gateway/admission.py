@@ -8,6 +8,7 @@ from emdex.errors import Busy
 NEED_A_WORKER = frozenset(
     {op.SEARCH, op.EXPLAIN, op.COVERAGE, op.DESCRIBE, op.SIGNATURE}
     | {op.THUMBNAIL, op.PREVIEW, op.CHECK_SOURCE, op.MASK, op.REVIEW, op.SAVE_MATERIAL}
+    | {op.PAGES, op.GEOJSON}
 )
 
 

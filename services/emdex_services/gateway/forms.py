@@ -14,7 +14,7 @@ TAKE_FLAT_FORMS = frozenset({op.SEARCH, op.EXPLAIN, op.COVERAGE, op.DESCRIBE, op
 TAKE_FORMS = TAKE_FLAT_FORMS | {op.SAVE_MATERIAL, op.MASK, op.REVIEW}
 JSON_FIELD = "request"
 FILE_FIELDS = ("image", "mask")
-PART_FIELDS = (*FILE_FIELDS, "key", "material", "box", "fraction")
+PART_FIELDS = (*FILE_FIELDS, "key", "material", "page", "pixel_size", "box", "fraction")
 
 
 def form_fields(
@@ -71,8 +71,8 @@ def _flat(
             raise InvalidRequest(f"{name} must be a file: with curl, write -F {name}=@FILE")
     for name in files.keys() - FILE_FIELDS:
         raise InvalidRequest(f"a file goes in the field image or mask, not {name!r:.100}")
-    # Explain has a `key` of its own: the image to explain.
-    names = [n for n in PART_FIELDS if n in FILE_FIELDS or n not in model.model_fields]
+    # Explain has a `key` and a `page` of its own: those of the image to explain.
+    names = [n for n in PART_FIELDS if n in (*FILE_FIELDS, "box") or n not in model.model_fields]
     parts = _parts({name: files.getlist(name) or texts.poplist(name) for name in names})
 
     fields = each_once(texts)

@@ -27,6 +27,8 @@ _PART_FIELDS: Json = {
     "key": {"type": "string", "description": "In place of `image`: a stored image"},
     "material": {"type": "string", "description": "In place of `image`: a saved material"},
     "box": {"type": "string", "description": "X,Y,W,H in pixels of the upright original"},
+    "page": {"type": "integer", "minimum": 0},
+    "pixel_size": {"type": "string", "description": "As in 0.5um"},
     "fraction": {"type": "number", "exclusiveMinimum": 0, "maximum": 1},
 }
 _EXPORT = Operation(f"GET {op.EXPORT_PATH}", OfCollection, Reply, "Export it", "manage")
@@ -140,7 +142,7 @@ def _form(fields: Json) -> Json:
         if name in ("where", "method")
         else schema
         for name, schema in fields.items()
-        if name not in ("part", "parts", *FILE_FIELDS)
+        if name not in ("part", "parts", "box", *FILE_FIELDS)
     }
     part = _PART_FIELDS if fields.keys() & {"part", "parts"} else {"image": _PART_FIELDS["image"]}
     whole = "In place of the other text fields: the JSON body, with file fields' names for pictures"

@@ -50,6 +50,7 @@ _BY_CALLER: dict[Operation[Any, Any], Callable[[Engine, Any, Caller], Any]] = {
     op.GET_JOB: jobs.get,
     op.CANCEL_JOB: jobs.cancel,
     op.JOB_FAILURES: jobs.failures,
+    op.JOB_SKIPS: jobs.skips,
     op.JOB_RESULTS: jobs.results,
 }
 # Any other route that names no collection, a new one too, is closed to a limited key.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -21,6 +21,7 @@ from emdex.paths import expanded
 from emdex.schema.base import OfCollection
 from emdex.schema.collections import (
     CollectionInfo,
+    PageInfo,
     Schedule,
 )
 from emdex.schema.search import SearchQuery, SignatureData
@@ -226,6 +227,8 @@ class Collection(Cataloguing, Measuring):
             "sku": {"not": "0412"}}`. Text is read by the field's type, as a sheet's cells are.
         group_by : str
             Only the best image for each value of this metadata field.
+        places : int, default 1
+            The most hits that one file may give, from its pages and places. They do not overlap.
         coverage : bool
             Fill in each hit's `coverage`.
         tolerance : float
@@ -294,7 +297,13 @@ class Collection(Cataloguing, Measuring):
         return Job(self._library, self._call(op.SUBMIT_SEARCHES, searches=queries))
 
     def explain(
-        self, key: str, *parts: Part, method: str | None = None, **options: Unpack[Matching]
+        self,
+        key: str,
+        *parts: Part,
+        page: int | None = None,
+        box: Sequence[float] | None = None,
+        method: str | None = None,
+        **options: Unpack[Matching],
     ) -> Explanation:
         """An image's distance from the parts, and where in it each part's mass went.
 
@@ -304,6 +313,8 @@ class Collection(Cataloguing, Measuring):
             A stored image.
         *parts
             As in `search`.
+        page, box
+            Where in it to look, such as a hit's. Unless given, its nearest page and place.
         method
             An indexed method with clusters; the collection's first unless given.
         **options
@@ -328,10 +339,14 @@ class Collection(Cataloguing, Measuring):
         >>> bool(mass[:, :128].sum() > mass[:, 128:].sum())  # the brick is on the left
         True
         """
-        fields = {"key": plain(key), "parts": part_data(parts), "method": method, **given(options)}
+        fields = {
+            "key": plain(key),
+            "parts": part_data(parts),
+            **given({"page": page, "box": box, "method": method, **options}),
+        }
         return Explanation.of(self, plain(key), self._call(op.EXPLAIN, **fields))
 
-    def signature(self, key: str, method: str | None = None) -> Signature:
+    def signature(self, key: str, method: str | None = None, *, page: int = 0) -> Signature:
         """The stored signature of an image.
 
         Parameters
@@ -340,6 +355,8 @@ class Collection(Cataloguing, Measuring):
             A stored image.
         method
             An indexed method; the collection's first unless given.
+        page
+            Of a file with several. For one of its places, give `describe` a hit's key and box.
 
         Returns
         -------
@@ -355,7 +372,7 @@ class Collection(Cataloguing, Measuring):
         >>> float(walls.signature("brick.png").weights.sum())
         1.0
         """
-        return _signature(self._call(op.SIGNATURE, key=plain(key), method=method))
+        return _signature(self._call(op.SIGNATURE, key=plain(key), method=method, page=page))
 
     def describe(self, part: Part, method: str | None = None) -> Signature:
         """The signature that a part searches with, before its fraction scales the weights.
@@ -405,7 +422,9 @@ class Collection(Cataloguing, Measuring):
         """
         return self._call(op.SCALE, method=method).scale
 
-    def thumbnail(self, key: str, side: int = 320) -> bytes:
+    def thumbnail(
+        self, key: str, side: int = 320, *, page: int = 0, box: Sequence[float] | None = None
+    ) -> bytes:
         """A small, upright picture of a stored image.
 
         Parameters
@@ -414,6 +433,8 @@ class Collection(Cataloguing, Measuring):
             A stored image.
         side
             The longest side at most, in pixels.
+        page, box
+            Only this page, and this area of it: `(x, y, w, h)` in pixels of the upright original.
 
         Returns
         -------
@@ -431,7 +452,34 @@ class Collection(Cataloguing, Measuring):
         >>> PIL.Image.open(io.BytesIO(walls.thumbnail("yard.png", side=64))).size
         (64, 64)
         """
-        return self._call(op.THUMBNAIL, key=plain(key), side=side).content
+        return self._call(
+            op.THUMBNAIL, key=plain(key), side=side, page=page, box=plain(box)
+        ).content
+
+    def pages(self, key: str) -> list[PageInfo]:
+        """What the file of a stored image says of each of its pages.
+
+        Parameters
+        ----------
+        key
+            A stored image.
+
+        Returns
+        -------
+        list of PageInfo
+            With `width`, `height`, `pixel_size` in metres or None, `tiled` and `georeferenced`.
+
+        Raises
+        ------
+        Conflict
+            If the file has changed since it was indexed.
+
+        Examples
+        --------
+        >>> [(page.width, page.height) for page in walls.pages("yard.png")]
+        [(256, 256)]
+        """
+        return self._call(op.PAGES, key=plain(key)).pages
 
     def verify(self) -> list[str]:
         """Check the stored index against its checksums.

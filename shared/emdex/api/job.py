@@ -160,6 +160,31 @@ class Job:
             request = JobItems(job=self.info.id, offset=offset, limit=MAX_PAGE)
             yield from self._library.backend.call(op.JOB_FAILURES, request).failures
 
+    def skipped_files(self) -> Iterator[Failure]:
+        """The files that an index job passed over, and why: the first 1,000 of each extension.
+
+        `skipped_by_extension` counts them all.
+
+        Yields
+        ------
+        Failure
+            With `key` and `reason`.
+
+        Examples
+        --------
+        >>> with open("photos/scan.pdf", "w") as file:
+        ...     print("%PDF-1.7", file=file)
+        >>> job = walls.index().wait()
+        >>> job.skipped_by_extension, [file.key for file in job.skipped_files()]
+        ({'.pdf': 1}, ['scan.pdf'])
+        """
+        for offset in range(0, self.info.skipped, MAX_PAGE):
+            request = JobItems(job=self.info.id, offset=offset, limit=MAX_PAGE)
+            page = self._library.backend.call(op.JOB_SKIPS, request)
+            yield from page.files
+            if offset + MAX_PAGE >= page.total:
+                return
+
     def results(self) -> Iterator[Hits | EmdexError]:
         """What a query job has found so far, in the order of its searches.
 

@@ -13,6 +13,7 @@ from emdex.api.part import Material, Part, material_data, material_of, part_data
 from emdex.api.review import Review
 from emdex.errors import InvalidRequest
 from emdex.operations import A, Operation
+from emdex.paths import write_file
 from emdex.schema.materials import MaskReply
 from emdex.schema.search import GroupShare
 
@@ -155,6 +156,43 @@ class Measuring:
         fields = given({"tolerance": tolerance, "method": method, **options})
         return self._call(op.COVERAGE, part=part_data([part])[0], **fields).shares
 
+    def areas(
+        self,
+        part: Part | Material,
+        unit: str,
+        tolerance: float | None = None,
+        *,
+        method: str | None = None,
+        **options: Unpack[Filtered],
+    ) -> dict[str, float]:
+        """`coverage` as a physical area, for the images whose pixel size is known.
+
+        Parameters
+        ----------
+        unit : {"nm", "um", "mm", "m"}
+            Areas are in this, squared. The other parameters are those of `coverage`.
+
+        Returns
+        -------
+        dict
+            In order of key.
+
+        Raises
+        ------
+        InvalidRequest
+            If no image states a pixel size.
+
+        Examples
+        --------
+        >>> _ = walls.set_metadata({key: {"pixel_size": "10mm"} for key in walls.keys()})
+        >>> _ = walls.update(pixel_size="10mm").index().wait()
+        >>> brick = emdex.Material(yes=[Part(key="brick.png")], no=[Part(key="grass.png")])
+        >>> round(walls.areas(brick, "m")["yard.png"])
+        3
+        """
+        fields = given({"tolerance": tolerance, "method": method, **options})
+        return self._call(op.COVERAGE, part=part_data([part])[0], unit=unit, **fields).areas
+
     def coverage_by(
         self,
         field: str,
@@ -202,6 +240,7 @@ class Measuring:
         key: str,
         part: Part | Material | str,
         *,
+        page: int = 0,
         box: Sequence[float] | None = None,
         method: str | None = None,
         **options: Unpack[Matching],
@@ -214,8 +253,8 @@ class Measuring:
             A stored image.
         part
             A material, its name, or a part that has one.
-        box
-            Only this area: `(x, y, w, h)` in pixels of the upright original.
+        page, box
+            Only this page, and this area of it: `(x, y, w, h)` in pixels of the upright original.
         method, **options
             As in `coverage`.
 
@@ -223,7 +262,8 @@ class Measuring:
         -------
         (height, width) array
             For each working pixel, from 0 to 1; 0 where nothing shows. Its mean over the visible
-            pixels is the image's `coverage`, within a few points.
+            pixels is the image's `coverage`, within a few points. A mask of more than 80
+            megapixels is shrunk by a power of two.
 
         Raises
         ------
@@ -241,7 +281,7 @@ class Measuring:
         """
         from emdex.api.masks import mask_array
 
-        return mask_array(self._mask(key, part, box=box, method=method, **options))
+        return mask_array(self._mask(key, part, page=page, box=box, method=method, **options))
 
     def save_mask(
         self,
@@ -251,6 +291,8 @@ class Measuring:
         *,
         overlay: bool = False,
         soft: bool = False,
+        in_pixels: bool = False,
+        page: int = 0,
         box: Sequence[float] | None = None,
         method: str | None = None,
         **options: Unpack[Matching],
@@ -260,11 +302,14 @@ class Measuring:
         Parameters
         ----------
         path
-            A PNG or TIFF file. The parameters that are not listed here are those of `mask`.
+            A PNG or TIFF file, or a GeoJSON file for its outlines. The last two lie where a GeoTIFF
+            does. The parameters that are not listed here are those of `mask`.
         overlay
             In its place, write the picture with the material tinted and outlined.
         soft
             Keep the greys between black and white.
+        in_pixels
+            Leave out where on Earth it lies.
 
         Returns
         -------
@@ -284,11 +329,13 @@ class Measuring:
         """
         from emdex.api import masks
 
-        reply = self._mask(key, part, box=box, method=method, **options)
-        if overlay:
-            masks.save_overlay(self, key, reply, path)
+        file = None if overlay else masks.file_format(path)
+        wanted = {"file": file, "soft": soft, "in_pixels": in_pixels}
+        reply = self._mask(key, part, page=page, box=box, method=method, **wanted, **options)
+        if reply.file is None:
+            masks.save_overlay(self, (key, page, box), reply, path)
         else:
-            masks.save_mask(reply, path, soft)
+            write_file(path, reply.file)
         return reply.share
 
     def review(
@@ -337,7 +384,7 @@ class Measuring:
             reply.held_out,
             reply.advice,
             [getattr(marks, mark.side)[mark.number] for mark in reply.doubtful],
-            [Part(key=part.key, box=part.box) for part in reply.suggested],
+            [Part(key=part.key, page=part.page, box=part.box) for part in reply.suggested],
             self,
             [f"{mark.side} mark {mark.number + 1}" for mark in reply.doubtful],
         )

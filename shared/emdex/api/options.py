@@ -45,6 +45,7 @@ class SearchOptions(Filtered, total=False):
     method: str | Mapping[str, float] | None
     max_distance: float | None
     group_by: str | None
+    places: int
     coverage: bool
     tolerance: float | None
 

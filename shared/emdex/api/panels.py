@@ -20,6 +20,9 @@ from emdex.images.picture import Picture, Reading
 from emdex.images.polygon import polygon_region
 
 _AT_ONCE = 4
+_DETAIL = 8  # a speck of a box in a large picture is shown with this many times its side around it
+
+View = tuple[str, int, Sequence[float] | None]  # key, page and box
 
 
 def _opened(content: bytes) -> Image.Image:
@@ -27,15 +30,18 @@ def _opened(content: bytes) -> Image.Image:
 
 
 def thumbnails(
-    collection: CollectionLike, keys: Sequence[str], side: int
+    collection: CollectionLike, views: Sequence[View], side: int
 ) -> list[Image.Image | None]:
     """None for a picture that has gone. A server that is down is not waited for key by key."""
     outages: list[Unavailable] = []
 
-    def fetch(key: str) -> Image.Image | None:
+    def fetch(view: View) -> Image.Image | None:
+        key, page, box = view
         try:
             if not outages:
-                return _opened(collection._call(op.THUMBNAIL, key=key, side=side).content)
+                return _opened(
+                    collection._call(op.THUMBNAIL, key=key, page=page, box=box, side=side).content
+                )
         except Unavailable as outage:
             outages.append(outage)
         except EmdexError:
@@ -43,7 +49,7 @@ def thumbnails(
         return None
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(pool.map(fetch, keys))
+        return list(pool.map(fetch, views))
 
 
 def region_panel(
@@ -55,14 +61,21 @@ def region_panel(
     notes = (f"{name}  {','.join(f'{value:g}' for value in data.box or ())}",)
     try:
         if data.key:
-            small = collection._call(op.THUMBNAIL, key=data.key, side=side)
+            small = collection._call(op.THUMBNAIL, key=data.key, page=data.page, side=side)
         else:
-            small = collection._call(op.PREVIEW, image=data.image, side=side)
+            small = collection._call(op.PREVIEW, image=data.image, page=data.page, side=side)
     except EmdexError:  # a bare signature, or a stored picture that has gone
         return Panel(None, title, notes)
     picture = _opened(small.content)
     if data.box:
-        picture = boxed(picture, data.box, picture.width / small.width, colour)
+        (x, y, w, h), left, top, width = data.box, 0.0, 0.0, float(small.width)
+        if data.key and max(small.width, small.height) > 4 * _DETAIL * max(w, h):
+            width, height = (min(_DETAIL * max(w, h), n) for n in (small.width, small.height))
+            left = min(max(x + (w - width) / 2, 0), small.width - width)
+            top = min(max(y + (h - height) / 2, 0), small.height - height)
+            view = data.key, data.page, (left, top, width, height)
+            picture = thumbnails(collection, [view], side)[0] or picture
+        picture = boxed(picture, (x - left, y - top, w, h), picture.width / width, colour)
     if data.mask:
         mask = np.atleast_3d(open_picture(data.mask, Reading()).read(side=side).pixels).any(axis=2)
         picture = lit(picture, np.where(mask, 1.0, 0.0), colour)
@@ -83,12 +96,12 @@ def part_panel(collection: CollectionLike, part: Part, number: int, side: int) -
 
 
 def explanation_panels(
-    collection: CollectionLike, key: str, maps: Sequence[Floats], side: int
+    collection: CollectionLike, view: View, maps: Sequence[Floats], side: int
 ) -> list[Panel]:
     """The picture, and then the picture lit for each part."""
-    (picture,) = thumbnails(collection, [key], side)
+    (picture,) = thumbnails(collection, [view], side)
     ground = picture or Image.new("RGB", maps[0].shape[::-1], "silver")
     names = [f"part {n + 1}" for n in range(len(maps))] if maps[1:] else ["the query"]
-    return [Panel(picture, key)] + [
+    return [Panel(picture, view[0])] + [
         Panel(lit(ground, heat, n), f"Where {names[n]} matched") for n, heat in enumerate(maps)
     ]

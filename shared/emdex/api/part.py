@@ -50,6 +50,10 @@ class Part:
         In its place, a ready `Signature`.
     material
         In its place, a `Material` or the name of a saved one.
+    page
+        Of a file with several, from 0.
+    pixel_size
+        As in `"0.5um"`: the picture's, where the collection has one and the file states none.
     box
         `(x, y, w, h)` in pixels of the upright original.
     mask
@@ -72,6 +76,8 @@ class Part:
     key: str | None = None
     signature: Signature | None = None
     material: Material | str | None = None
+    page: int = 0
+    pixel_size: str | None = None
     box: Sequence[float] | None = None
     mask: ImageLike | None = None
     polygon: Sequence[Any] | None = None
@@ -101,7 +107,12 @@ class Part:
             case [[int() | float(), _], *_]:
                 polygon = [polygon]
         mask = None if self.mask is None else to_bytes(self.mask)
-        return {"key": plain(self.key), "box": box, "mask": mask, "polygon": polygon}
+        origin = {
+            "key": plain(self.key),
+            "page": plain(self.page or 0),
+            "pixel_size": self.pixel_size,
+        }
+        return origin | {"box": box, "mask": mask, "polygon": polygon}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -288,7 +299,7 @@ def material_data(material: Material | Part | str) -> MaterialData | str:
 def material_of(data: MaterialData) -> Material:
     def part(mark: MarkData) -> Part:
         image = mark.image if mark.picture is None else data.pictures[mark.picture]
-        return Part(image, key=mark.key, box=mark.box, mask=mark.mask, polygon=mark.polygon)
+        return Part(image, **mark.model_dump(exclude={"image", "picture"}))
 
     return Material(yes=list(map(part, data.yes)), no=list(map(part, data.no)))
 

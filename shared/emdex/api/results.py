@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from textwrap import wrap
 from typing import TYPE_CHECKING, SupportsIndex, overload
 
+from emdex import operations as op
+from emdex.paths import write_file
 from emdex.schema.collections import Fields
 from emdex.schema.search import ExplainReply, HitData
 from emdex.tables.writing import Cell, write_csv
@@ -36,6 +38,11 @@ class Hit:
         Its fields.
     coverage
         For each part, the share of the image that shows it, if the search asked for that.
+        Of a hit that is a page or a place, the share of that.
+    page
+        Of the file, from 0.
+    box
+        The place: `(x, y, w, h)` in pixels of the upright original, or None for a whole page.
 
     Examples
     --------
@@ -47,7 +54,9 @@ class Hit:
     key: str
     distance: float
     metadata: Fields = field(default_factory=dict, hash=False)
-    coverage: tuple[float, ...] | None = None  # for each part, if the search asked for it
+    coverage: tuple[float, ...] | None = None
+    page: int = 0
+    box: tuple[int, int, int, int] | None = None
 
 
 class Hits(list[Hit]):
@@ -66,8 +75,8 @@ class Hits(list[Hit]):
 
     def __init__(self, collection: CollectionLike, hits: Iterable[HitData], version: int) -> None:
         super().__init__(
-            Hit(hit.key, hit.distance, hit.metadata, tuple(hit.coverage) if hit.coverage else None)
-            for hit in hits
+            Hit(h.key, h.distance, h.metadata, tuple(h.coverage or ()) or None, h.page, h.box)
+            for h in hits
         )
         self.collection = collection
         self.version = version
@@ -110,6 +119,28 @@ class Hits(list[Hit]):
         """
         write_csv(path, *hit_table(self))
 
+    def to_geojson(self, path: str | os.PathLike[str], *, in_pixels: bool = False) -> None:
+        """Write each hit's box, with its key, distance and metadata, for QGIS or QuPath.
+
+        Parameters
+        ----------
+        path
+            The file. Boxes in GeoTIFFs are in longitude and latitude, and others in pixels.
+        in_pixels
+            All in pixels.
+
+        Raises
+        ------
+        InvalidRequest
+            If it cannot be written, or only some of the images say where on Earth they lie.
+
+        Examples
+        --------
+        >>> walls.search(Part(key="brick.png")).to_geojson("hits.geojson")
+        """
+        reply = self.collection._call(op.GEOJSON, hits=list(map(vars, self)), in_pixels=in_pixels)
+        write_file(path, reply.model_dump_json().encode())
+
     def save(self, path: str | os.PathLike[str], query: Sequence[Part] = ()) -> None:
         """Write a contact sheet of the first 200 hits.
 
@@ -143,7 +174,7 @@ class Hits(list[Hit]):
         from emdex.api.panels import thumbnails
         from emdex.display.sheet import Panel
 
-        pictures = thumbnails(self.collection, [hit.key for hit in self], side)
+        pictures = thumbnails(self.collection, [(hit.key, hit.page, hit.box) for hit in self], side)
         return [Panel(p, hit.key, _notes(hit)) for hit, p in zip(self, pictures, strict=True)]
 
     def _heading(self, shown: int) -> str:
@@ -158,24 +189,33 @@ class Hits(list[Hit]):
         return gallery(self[:NOTEBOOK_HITS]._panels(side), self._heading(NOTEBOOK_HITS), side)
 
 
+def _box_text(hit: Hit) -> str | None:
+    return ",".join(map(str, hit.box)) if hit.box else None
+
+
 def _notes(hit: Hit) -> tuple[str, ...]:
     shares = " + ".join(f"{share:.0%}" for share in hit.coverage or ())
     score = f"distance {hit.distance:.3f}" + (f", covers {shares}" if shares else "")
     fields = ", ".join(f"{field}: {value}" for field, value in hit.metadata.items())
-    return score, *wrap(fields, 38, max_lines=3, placeholder=" …")
+    where = [f"page {hit.page}"] * bool(hit.page) + [f"at {_box_text(hit)}"] * bool(hit.box)
+    return score, *wrap(", ".join(where), 80), *wrap(fields, 38, max_lines=3, placeholder=" …")
 
 
 def hit_table(hits: Sequence[Hit]) -> tuple[list[str], list[list[Cell]]]:
     """A header and a row a hit. A metadata field named like another column gets a prefix."""
     parts = max((len(hit.coverage or ()) for hit in hits), default=0)
     shares = ["coverage"] if parts == 1 else [f"coverage {n + 1}" for n in range(parts)]
-    own = ["key", "distance", *shares]
+    placed = ["page", "box"] if any(hit.page or hit.box for hit in hits) else []
+    own = ["key", "distance", *shares, *placed]
     fields = list(dict.fromkeys(name for hit in hits for name in hit.metadata))
     rows: list[list[Cell]] = []
     for hit in hits:
         coverage: Sequence[Cell] = hit.coverage or ()
         blanks = [None] * (parts - len(coverage))
-        rows.append([hit.key, hit.distance, *coverage, *blanks, *map(hit.metadata.get, fields)])
+        where: list[Cell] = [hit.page, _box_text(hit)] if placed else []
+        rows.append(
+            [hit.key, hit.distance, *coverage, *blanks, *where, *map(hit.metadata.get, fields)]
+        )
     return own + [f"metadata {name}" if name in own else name for name in fields], rows
 
 
@@ -191,6 +231,8 @@ class Explanation:
         As a search reports it.
     maps
         For each part, a (height, width) array of the mass that went to each working pixel.
+    page, box
+        What the maps cover. A box of None is the whole page.
 
     Examples
     --------
@@ -203,6 +245,8 @@ class Explanation:
     distance: float
     maps: list[Floats] = field(repr=False)
     collection: CollectionLike = field(repr=False)
+    page: int = 0
+    box: tuple[float, float, float, float] | None = None
 
     @classmethod
     def of(cls, collection: CollectionLike, key: str, reply: ExplainReply) -> Explanation:
@@ -215,7 +259,7 @@ class Explanation:
         rows, columns = (np.arange(side) // reply.step for side in (reply.height, reply.width))
         areas = np.outer(np.bincount(rows), np.bincount(columns))
         maps = [(np.array(cells) / areas)[rows][:, columns] for cells in reply.maps]
-        return cls(key, reply.distance, maps, collection)
+        return cls(key, reply.distance, maps, collection, reply.page, reply.box)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture, and beside it for each part the areas that it matched, lit.
@@ -242,7 +286,7 @@ class Explanation:
     def _panels(self, side: int) -> list[Panel]:
         from emdex.api.panels import explanation_panels
 
-        return explanation_panels(self.collection, self.key, self.maps, side)
+        return explanation_panels(self.collection, (self.key, self.page, self.box), self.maps, side)
 
     def _heading(self) -> str:
         return f"Distance {self.distance:.3f}"

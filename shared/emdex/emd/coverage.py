@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from emdex.emd.exact import Indices
 from emdex.emd.ground import PackedQuery, image_room, l1_distances, pack, read_image
 from emdex.emd.jit import kernel
 from emdex.emd.prepared import PreparedTable, layouts_of
-from emdex.emd.signature import WEIGHT_UNITS, Floats
+from emdex.emd.signature import WEIGHT_UNITS, Floats, Indices
 from emdex.emd.simd import load, splat, store
 from emdex.emd.solver import WIDTH, padded
 from emdex.emd.terms import EmdTerm

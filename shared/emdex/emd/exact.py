@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emdex.emd.ground import (
     ImageClusters,
@@ -16,7 +15,7 @@ from emdex.emd.ground import (
 )
 from emdex.emd.jit import inlined, kernel, step
 from emdex.emd.prepared import Layouts, read_centers
-from emdex.emd.signature import WEIGHT_UNITS, Floats
+from emdex.emd.signature import WEIGHT_UNITS, Floats, Indices
 from emdex.emd.simd import convert, load, magnitude, pointer, splat, store, total
 from emdex.emd.solver import (
     COLUMN_BITS,
@@ -32,8 +31,6 @@ from emdex.emd.solver import (
     workspace_size,
 )
 from emdex.emd.terms import VERSION_TIE, VectorTerm
-
-Indices = NDArray[np.intp]
 
 _SPARE = 1e-9  # above all rounding in the solver's bound, so that it never stops at a tie
 _LANE_NUMBERS = np.arange(WIDTH)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.emd.exact import Indices, emds, vector_distances
+from emdex.emd.exact import emds, vector_distances
 from emdex.emd.ground import pack
 from emdex.emd.prepared import PreparedTable, layouts_of, prepare
 from emdex.emd.scan import scan
-from emdex.emd.signature import Floats, Mask
+from emdex.emd.signature import Floats, Indices, Mask
 from emdex.emd.taught import TaughtCosts
 from emdex.emd.terms import EmdTerm, PartVersions, Term, VectorTerm
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
+Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 # Stored weights are whole multiples of 1 / WEIGHT_UNITS, so they sum to exactly 1.
@@ -46,6 +47,13 @@ class Signature:
             and np.array_equal(self.centers, other.centers)
             and np.array_equal(self.weights, other.weights)
         )
+
+
+def spans(offsets: NDArray[Any], chosen: Indices) -> tuple[NDArray[np.int64], Indices]:
+    """Of items laid end to end from `offsets`: the offsets of some, and where their parts lie."""
+    sizes = offsets[chosen + 1] - offsets[chosen]
+    starts = np.cumsum(np.concatenate([[0], sizes]), dtype=np.int64)
+    return starts, np.repeat(offsets[chosen] - starts[:-1], sizes) + np.arange(starts[-1])
 
 
 def _encode(centers: Floats, grid: float | None) -> NDArray[Any]:
@@ -112,7 +120,5 @@ class SignatureTable:
         )
 
     def take(self, rows: NDArray[np.intp]) -> SignatureTable:
-        sizes = np.diff(self.offsets)[rows]
-        offsets = np.cumsum(np.concatenate([[0], sizes]), dtype=np.int64)
-        clusters = np.repeat(self.offsets[rows] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        offsets, clusters = spans(self.offsets, rows)
         return SignatureTable(self.centers[clusters], self.weights[clusters], offsets, self.grid)

@@ -111,7 +111,7 @@ def create(deployment: Deployment, request: schema.CreateCollection) -> Collecti
             raise Conflict(f"a collection called {request.name!r} already exists")
         for name, value in sorted(given.items()):
             held = getattr(existing.settings, name)
-            if held != value and (name, value) != ("background", None):
+            if held != value and not (value is None and name in ("background", "value_range")):
                 raise Conflict(
                     f"{request.name!r} exists with {name} {held!r}, not {value!r}: update it, "
                     "or choose another name"

@@ -68,6 +68,8 @@ _HANDLERS: dict[Operation[Any, Any], Handler] = {
     op.SEARCH: _coordinated(Coordinator.search),
     op.EXPLAIN: _coordinated(Coordinator.explain),
     op.COVERAGE: _coordinated(Coordinator.coverage),
+    op.PAGES: _coordinated(Coordinator.pages),
+    op.GEOJSON: _coordinated(Coordinator.geojson),
     op.DESCRIBE: _coordinated(Coordinator.describe),
     op.SIGNATURE: _coordinated(Coordinator.signature),
     op.SCALE: _coordinated(Coordinator.scale),
@@ -83,6 +85,7 @@ _HANDLERS: dict[Operation[Any, Any], Handler] = {
     op.GET_JOB: jobs.get,
     op.CANCEL_JOB: jobs.cancel,
     op.JOB_FAILURES: jobs.failures,
+    op.JOB_SKIPS: jobs.skips,
     op.JOB_RESULTS: jobs.results,
 }
 

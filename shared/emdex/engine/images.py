@@ -37,11 +37,11 @@ def _make(deployment: Deployment, task: ThumbnailTask) -> schema.Thumbnail:
 
 @cached(
     LRUCache(_THUMBNAIL_CACHE_BYTES, getsizeof=lambda made: len(made.content) + 1024),
-    key=lambda deployment, task, row: (task.stored, task.side, row),
+    key=lambda deployment, task, file: (task.stored, task.side, task.page, task.box, file),
     lock=threading.Lock(),
 )
-def _cached(deployment: Deployment, task: ThumbnailTask, row: tuple[str, int]) -> schema.Thumbnail:
-    """A file that changes gets another row when it is indexed again."""
+def _cached(deployment: Deployment, task: ThumbnailTask, file: tuple[str, int]) -> schema.Thumbnail:
+    """A file that changes gets into another segment when it is indexed again."""
     return _make(deployment, task)
 
 
@@ -52,14 +52,17 @@ def thumbnail(deployment: Deployment, request: schema.GetThumbnail) -> schema.Th
             stored=(snapshot.record.settings.source, request.key),
             reading=snapshot.manifest.live.recipe.reading,
             side=request.side,
+            page=request.page,
+            box=request.box,
         )
-        return _cached(deployment, task, (image.segment.id, image.row))
+        return _cached(deployment, task, (image.segment.id, image.number))
 
     return on_newest(deployment.store, request.collection, make)
 
 
 def preview(deployment: Deployment, request: schema.Preview) -> schema.Thumbnail:
     reading = read_snapshot(deployment.store, request.collection).manifest.live.recipe.reading
-    return _make(
-        deployment, ThumbnailTask(picture=request.image, reading=reading, side=request.side)
+    task = ThumbnailTask(
+        picture=request.image, reading=reading, side=request.side, page=request.page
     )
+    return _make(deployment, task)

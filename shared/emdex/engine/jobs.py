@@ -11,7 +11,17 @@ from emdex.errors import Conflict, Corrupt, Forbidden, InvalidRequest
 from emdex.index.collection import CollectionRecord, record_name
 from emdex.jobs import lifecycle, query_jobs
 from emdex.jobs.lease import LEASE_SECONDS
-from emdex.jobs.record import ACTIVE, COUNTS, JobRecord, all_jobs, read_items, read_job, unknown_job
+from emdex.jobs.record import (
+    ACTIVE,
+    COUNTS,
+    JobRecord,
+    all_jobs,
+    items_path,
+    read_items,
+    read_job,
+    skips_path,
+    unknown_job,
+)
 from emdex.jobs.work import Pending
 from emdex.limits import RESULT_PAGE_BYTES
 from emdex.schema import jobs as schema
@@ -63,16 +73,19 @@ def _notice(deployment: Deployment, job: JobRecord) -> str | None:
 
 def _info(deployment: Deployment, job: JobRecord) -> JobInfo:
     job, rate, left = lifecycle.as_known(job), None, None
-    if job.planned and job.total and job.done:
-        rate = job.done / max((job.ended or deployment.store.now()) - job.planned, 1e-3)
-        if not job.over and job.done >= min(_WARM_FILES, job.total / 2):
-            left = (job.total - job.done) / rate
+    done = max(round(job.done + job.partly, 6), job.done)
+    if job.planned and job.total and done:
+        rate = done / max((job.ended or deployment.store.now()) - job.planned, 1e-3)
+        if not job.over and (job.partly or done >= min(_WARM_FILES, job.total / 2)):
+            left = (job.total - done) / rate
     return JobInfo(
         **job.model_dump(include={"id", "kind", "collection", "state", "error", "total", *COUNTS}),
         notice=_notice(deployment, job),
         created=datetime.fromtimestamp(job.created, UTC),
         started=_moment(job.started),
         ended=_moment(job.ended),
+        progress=None if job.total is None else min(done / job.total, 1) if job.total else 1,
+        skipped_by_extension=job.extensions,
         rate=rate,
         seconds_left=left,
     )
@@ -152,7 +165,7 @@ def _items(
     if job.kind != kind:
         has = "failures, not results" if job.kind == "index" else "results, not failures"
         raise InvalidRequest(f"job {job.id} is of the kind {job.kind}, which has {has}")
-    items = read_items(deployment.store, job.id, request.offset, request.limit, room)
+    items = read_items(deployment.store, items_path(job.id), request.offset, request.limit, room)
     # Asked after reading, so that results which were freed meanwhile do not pass for all.
     if reason := read_job(deployment.store, job.id).freed:
         raise Conflict(f"the results of job {job.id} are no longer kept: {reason}")
@@ -166,6 +179,14 @@ def failures(
 ) -> schema.FailurePage:
     items, total = _items(deployment, request, caller, "index", math.inf)
     return schema.FailurePage(failures=items, total=total)
+
+
+def skips(
+    deployment: Deployment, request: schema.JobItems, caller: Caller = UNLIMITED
+) -> schema.SkipPage:
+    job = _seen(deployment, request.job, caller)
+    files: Any = read_items(deployment.store, skips_path(job.id), request.offset, request.limit)
+    return schema.SkipPage(files=files, total=job.skips)
 
 
 def results(

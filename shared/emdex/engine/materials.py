@@ -34,6 +34,8 @@ def get(deployment: Deployment, request: OfMaterial) -> MaterialData:
             data = MarkData(
                 key=mark.key if same else None,
                 picture=None if same else pictures.setdefault(mark.image, len(pictures)),
+                page=mark.page,
+                pixel_size=None if same or not mark.pixel_size else f"{mark.pixel_size!r}m",
                 box=mark.box,
                 mask=materials.read_copy(store, record.id, entry, mark.mask) if mark.mask else None,
                 polygon=mark.polygon,

@@ -1,11 +1,10 @@
 """The two usual uses of a file: its first page whole, and a small copy to show."""
 
 import io
-from typing import BinaryIO
 
 from PIL import Image
 
-from emdex.images.file import open_picture
+from emdex.images.file import PictureFile, open_picture
 from emdex.images.picture import Box, Picture, Reading, Size
 
 MEDIA_TYPE = "image/jpeg"
@@ -22,10 +21,10 @@ def decode(data: bytes, reading: Reading = _DEFAULT) -> Picture:
 
 
 def thumbnail(
-    file: BinaryIO | bytes, reading: Reading, side: int, page: int = 0, box: Box | None = None
+    file: PictureFile, side: int, page: int = 0, box: Box | None = None
 ) -> tuple[bytes, Size]:
     """A copy at most `side` pixels long, white where empty, and the upright original's size."""
-    picture = open_picture(file, reading).read(page, box, side)
+    picture = file.read(page, box, side)
     out = io.BytesIO()
     Image.fromarray(picture.pixels).save(out, "JPEG", quality=85)
     return out.getvalue(), picture.original_size

@@ -110,10 +110,11 @@ class Georeference:
 
 
 def mask_tiff(mask: ArrayLike, extent: Box, georeference: Georeference | None = None) -> bytes:
-    """A mask of a picture's box `extent`, as a TIFF of floats that lies where the box does."""
+    """A mask of a picture's box `extent`, as a TIFF that lies where the box does."""
     import tifffile
 
-    values = np.asarray(mask, np.float32)
+    values = np.asarray(mask)
+    values = values if values.dtype == np.uint8 else values.astype(np.float32)
     tags: list[tuple[int, str, int, Any, bool]] = []
     if georeference:
         across, down = extent[2] / values.shape[1], extent[3] / values.shape[0]

@@ -57,21 +57,7 @@ class Page:
     @cached_property
     def factors(self) -> tuple[float, float]:
         """By how much the width and the height shrink."""
-        wanted = self._reading.pixel_size
-        if wanted is None:
-            factor = shrink_factor(self.content[2:], self._reading)
-            return factor, factor
-        if self.pixel_size is None:
-            raise BadImage(
-                "the picture states no pixel size, and the collection needs one; give it as the "
-                "metadata field pixel_size, or as the pixel_size of a query's part"
-            )
-        if max(self.pixel_size) > MAX_ENLARGEMENT * wanted * 1.001:
-            raise BadImage(
-                f"the picture's pixel size of {written(max(self.pixel_size))} is more than "
-                f"{MAX_ENLARGEMENT} times coarser than the collection's {written(wanted)}"
-            )
-        return wanted / self.pixel_size[0], wanted / self.pixel_size[1]
+        return working_factors(self.content[2:], self.pixel_size, self._reading)
 
     @cached_property
     def working_size(self) -> Size:
@@ -96,6 +82,26 @@ class Page:
         return on_grid(box, self.size, self.working_size)
 
 
+def working_factors(
+    size: tuple[float, float], pixel_size: tuple[float, float] | None, reading: Reading
+) -> tuple[float, float]:
+    wanted = reading.pixel_size
+    if wanted is None:
+        factor = shrink_factor(size, reading)
+        return factor, factor
+    if pixel_size is None:
+        raise BadImage(
+            "the picture states no pixel size, and the collection needs one; give it as the "
+            "metadata field pixel_size, or as the pixel_size of a query's part"
+        )
+    if max(pixel_size) > MAX_ENLARGEMENT * wanted * 1.001:
+        raise BadImage(
+            f"the picture's pixel size of {written(max(pixel_size))} is more than "
+            f"{MAX_ENLARGEMENT} times coarser than the collection's {written(wanted)}"
+        )
+    return wanted / pixel_size[0], wanted / pixel_size[1]
+
+
 def check_box(box: Box, size: Size) -> None:
     """Raise InvalidRequest unless the box is a part of a picture of that size."""
     (x, y, w, h), (width, height) = box, size
@@ -108,7 +114,7 @@ def check_box(box: Box, size: Size) -> None:
         raise InvalidRequest(f"{name} lies outside the {width} x {height} image")
 
 
-def rescaled(box: Box, old: Size, new: Size) -> Box:
+def rescaled(box: Box, old: Size, new: tuple[float, float]) -> Box:
     x, y, w, h = (value * new[n % 2] / old[n % 2] for n, value in enumerate(box))
     return x, y, w, h
 

@@ -1,4 +1,4 @@
-"""Changing a generation: deleting rows, adding segments and compacting."""
+"""Changing a generation: deleting files, adding segments and compacting."""
 
 import secrets
 from collections import defaultdict
@@ -23,48 +23,49 @@ def _plus(total: Sequence[int], sums: Sums) -> list[int]:
     return [a + b for a, b in zip(total or [0] * len(change), change, strict=True)]
 
 
-def delete_rows(
+def delete_files(
     store: Store, collection_id: str, generation: Generation, files: Iterable[StoredFile]
 ) -> Generation:
-    rows = defaultdict(list)
+    numbers = defaultdict(list)
     for file in files:
-        rows[file.segment].append(file.row)
+        numbers[file.segment].append(file.number)
     segments, sums = [], dict(generation.sums)
     for entry in generation.segments:
-        if gone := rows.get(entry.id):
-            images = [row for row in gone if row < entry.images]
+        if gone := numbers.get(entry.id):
+            images, extra = [number for number in gone if number < entry.images], 0
             for method, total in sums.items():
-                if total and images:
-                    _, stored = read_table(store, path_of(collection_id, entry), method)
-                    sums[method] = _plus(total, -stored[images])
-            entry = entry.without(gone)
-        if entry.live_rows:
+                if images and (total or entry.extra):
+                    stored = read_table(store, path_of(collection_id, entry), method)
+                    sums[method] = _plus(total, -stored.sums[method][images])
+                    extra = int(np.diff(stored.starts)[images].sum()) - len(images)
+            entry = entry.without(gone, extra)
+        if entry.live_size:
             segments.append(entry)
     live_images = sum(entry.live_images for entry in segments)
     return generation.replace(segments=segments, images=live_images, sums=sums)
 
 
 def wasteful(generation: Generation) -> list[SegmentEntry]:
-    return [entry for entry in generation.segments if entry.live_rows < (1 - _WASTE) * entry.rows]
+    return [entry for entry in generation.segments if entry.live_size < (1 - _WASTE) * entry.size]
 
 
 def _to_rewrite(generation: Generation, incoming: int) -> list[SegmentEntry]:
     """A small segment joins a merge only of its own order of size, so each row is written a
     logarithmic number of times and small segments stay logarithmically few."""
     chosen = wasteful(generation)[:_REWRITES]
-    rows = incoming + sum(entry.live_rows for entry in chosen)
-    for entry in sorted(generation.segments, key=lambda entry: entry.live_rows):
-        if entry.live_rows < min(_SMALL, 2 * rows) and entry not in chosen:
+    rows = incoming + sum(entry.live_size for entry in chosen)
+    for entry in sorted(generation.segments, key=lambda entry: entry.live_size):
+        if entry.live_size < min(_SMALL, 2 * rows) and entry not in chosen:
             chosen.append(entry)
-            rows += entry.live_rows
+            rows += entry.live_size
     return chosen
 
 
 def add_segments(
     transaction: Transaction, collection_id: str, generation: Generation, new: Sequence[Segment]
 ) -> Generation:
-    """Add rows whose keys have no live row, and do one step of compaction on the way."""
-    old = _to_rewrite(generation, sum(len(segment.catalog.keys) for segment in new))
+    """Add files whose keys have no live one, and do one step of compaction on the way."""
+    old = _to_rewrite(generation, sum(len(each.catalog.keys) + each.extra for each in new))
     pieces = [(segment, np.ones(len(segment.catalog.keys), np.bool_)) for segment in new]
     for entry in old:
         path = path_of(collection_id, entry)
@@ -74,16 +75,16 @@ def add_segments(
 
     replaced = {entry.id for entry in old}
     segments = [entry for entry in generation.segments if entry.id not in replaced]
-    for segment in merge(pieces, SEGMENT_ROWS):
-        catalog = segment.catalog
+    for segment in merge(pieces, generation.recipe, SEGMENT_ROWS):
+        images, files = segment.catalog.images, len(segment.catalog.keys)
         segments.append(
-            SegmentEntry(id=secrets.token_hex(8), images=catalog.images, rows=len(catalog.keys))
+            SegmentEntry(id=secrets.token_hex(8), images=images, files=files, extra=segment.extra)
         )
         segment.write(transaction, path_of(collection_id, segments[-1]))
 
     sums = dict(generation.sums)
     for segment in new:
-        for method, added in segment.sums.items():
+        for method, added in segment.rows.sums.items():
             sums[method] = _plus(sums.get(method, []), added)
     images = generation.images + sum(segment.catalog.images for segment in new)
     return generation.replace(segments=segments, images=images, sums=sums)

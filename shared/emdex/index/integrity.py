@@ -11,6 +11,7 @@ from emdex.errors import Corrupt
 from emdex.index.editing import SEGMENT_ROWS
 from emdex.index.lookup import path_of
 from emdex.index.manifest import Generation, SegmentEntry
+from emdex.index.places import Place
 from emdex.index.segment import Segment, Sums
 from emdex.methods import get_method
 from emdex.methods.base import Method
@@ -21,10 +22,10 @@ def _is(array: NDArray[Any], dtype: type, *shape: int) -> bool:
     return array.dtype == dtype and array.shape == shape
 
 
-def _table_is_sound(table: SignatureTable, sums: Sums, method: Method, images: int) -> bool:
+def _table_is_sound(table: SignatureTable, sums: Sums, method: Method, entry: SegmentEntry) -> bool:
     offsets, centers = table.offsets, np.int16 if method.grid else np.float32
     return bool(
-        _is(offsets, np.int64, images + 1)
+        _is(offsets, np.int64, entry.rows + 1)
         and offsets[0] == 0
         and (offsets[1:] > offsets[:-1]).all()
         and table.grid == method.grid
@@ -32,7 +33,7 @@ def _table_is_sound(table: SignatureTable, sums: Sums, method: Method, images: i
         and (method.grid or np.isfinite(table.centers).all())
         and _is(table.weights, np.uint16, offsets[-1])
         and (np.add.reduceat(table.weights, offsets[:-1]) == WEIGHT_UNITS).all()
-        and _is(sums, np.int64, images, method.sum_count)
+        and _is(sums, np.int64, entry.images, method.sum_count)
     )
 
 
@@ -44,14 +45,19 @@ def check_segment(
         segment = Segment.read(store, path, recipe)
     except (ValueError, TypeError, LookupError, struct.error):
         raise Corrupt(f"{path} holds no signatures") from None
-    catalog = segment.catalog
+    catalog, rows = segment.catalog, segment.rows
     if not (
-        entry.rows == len(catalog.keys) == len(catalog.tokens) <= SEGMENT_ROWS
+        entry.files == len(catalog.keys) == len(catalog.tokens) <= SEGMENT_ROWS
         and entry.images == catalog.images == len(catalog.digests)
-        and int(entry.deleted, 16) >> entry.rows == 0
+        and int(entry.deleted, 16) >> entry.files == 0
+        and _is(rows.starts, np.int64, entry.images + 1)
+        and (rows.starts[0], rows.starts[-1]) == (0, entry.rows)
+        and (np.diff(rows.starts) > 0).all()
+        and _is(rows.places, np.float64, entry.rows, len(Place._fields))
+        and ((rows.places >= 0) & (rows.places < np.inf)).all()
         and all(
-            _table_is_sound(table, segment.sums[name], recipe.method(name), entry.images)
-            for name, table in segment.tables.items()
+            _table_is_sound(table, rows.sums[name], recipe.method(name), entry)
+            for name, table in rows.tables.items()
             if recipe.methods[name].version == get_method(name).version  # others are not searched
         )
     ):

@@ -1,4 +1,4 @@
-"""Finding rows by key or by digest, without holding either.
+"""Finding files by key or by digest, without holding either.
 
 Python's string hash has 64 bits and a secret seed in each process, so two keys are taken to be
 the same when their hashes are. These hashes never leave the process.
@@ -13,14 +13,13 @@ import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from emdex.emd.signature import Mask
+from emdex.emd.signature import Indices, Mask
 from emdex.index.collection import Snapshot, data_path, read_snapshot
 from emdex.index.manifest import Generation, SegmentEntry, segment_path
 from emdex.index.segment import MissingSegment, read_catalog
 from emdex.stores.base import Store
 
 Hashes = NDArray[np.int64]
-Rows = NDArray[np.intp]
 T = TypeVar("T")
 
 
@@ -42,7 +41,7 @@ class HashIndex:
     def hashes(self) -> Hashes:
         return self._sorted
 
-    def find(self, wanted: Hashes) -> tuple[Mask, Rows]:
+    def find(self, wanted: Hashes) -> tuple[Mask, Indices]:
         """Which of `wanted` are present, and the places of those."""
         if not len(self):
             return np.zeros(len(wanted), np.bool_), np.empty(0, np.intp)
@@ -50,7 +49,7 @@ class HashIndex:
         present = self._sorted.take(positions, mode="clip") == wanted
         return present, self._order[positions[present]].astype(np.intp)
 
-    def meet(self, other: "HashIndex") -> tuple[Rows, Rows]:
+    def meet(self, other: "HashIndex") -> tuple[Indices, Indices]:
         """The places here and in `other` of the hashes that both hold."""
         if len(self) > len(other):
             theirs, ours = other.meet(self)
@@ -86,18 +85,18 @@ def on_newest(store: Store, name: str, read: Callable[[Snapshot], T]) -> T:
 
 def locate(
     store: Store, collection_id: str, segments: Sequence[SegmentEntry], keys: Sequence[str]
-) -> Iterator[tuple[SegmentEntry, Rows, Rows]]:
-    """For each segment with live rows of these distinct keys: which keys, and their rows."""
+) -> Iterator[tuple[SegmentEntry, Indices, Indices]]:
+    """For each segment with live files of these distinct keys: which keys, and their numbers."""
     wanted = HashIndex(hashes(keys))
     for entry in segments:
-        which, rows = wanted.meet(catalog_index(store, path_of(collection_id, entry), "keys"))
-        if len(rows) and (live := entry.live()[rows]).any():
-            yield entry, which[live], rows[live]
+        which, numbers = wanted.meet(catalog_index(store, path_of(collection_id, entry), "keys"))
+        if len(numbers) and (live := entry.live()[numbers]).any():
+            yield entry, which[live], numbers[live]
 
 
 class StoredFile(NamedTuple):
     segment: str
-    row: int
+    number: int
     token: str
     digest: str | None  # None for a file that gave no image
 
@@ -105,14 +104,16 @@ class StoredFile(NamedTuple):
 def stored_files(
     store: Store, collection_id: str, generation: Generation, keys: Collection[str]
 ) -> dict[str, StoredFile]:
-    """The live rows of those of these distinct keys that have one."""
+    """The live files of those of these distinct keys that have one."""
     files = {}
     segments = generation.segments if keys else []
-    for entry, _, rows in locate(store, collection_id, segments, list(keys)):
+    for entry, _, numbers in locate(store, collection_id, segments, list(keys)):
         catalog = read_catalog(store, path_of(collection_id, entry))
-        for row in rows.tolist():
-            digest = catalog.digests[row] if row < entry.images else None
-            files[catalog.keys[row]] = StoredFile(entry.id, row, catalog.tokens[row], digest)
+        for number in numbers.tolist():
+            digest = catalog.digests[number] if number < entry.images else None
+            files[catalog.keys[number]] = StoredFile(
+                entry.id, number, catalog.tokens[number], digest
+            )
     return files
 
 

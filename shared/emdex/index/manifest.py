@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AliasChoices, Field, field_validator
 
 from emdex.emd.signature import Mask
 from emdex.errors import Conflict
@@ -67,34 +67,44 @@ class Recipe(Record):
 
 
 class SegmentEntry(Record):
-    """A segment's rows are its images, then the files that gave no signature."""
+    """A segment's files are its images, then those that gave no signature."""
 
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
     images: int
-    rows: int
-    deleted: Annotated[str, Field(pattern=r"^[0-9a-f]+$")] = "0"  # a bit for each row
+    files: Annotated[int, Field(validation_alias=AliasChoices("files", "rows"))]  # format 1: rows
+    extra: int = 0  # rows past the first of each image
+    deleted: Annotated[str, Field(pattern=r"^[0-9a-f]+$")] = "0"  # a bit for each file
+    deleted_extra: int = 0
 
     @property
-    def live_rows(self) -> int:
-        return self.rows - int(self.deleted, 16).bit_count()
+    def rows(self) -> int:
+        return self.images + self.extra
+
+    @property
+    def size(self) -> int:
+        """Its rows and its files without any."""
+        return self.files + self.extra
+
+    @property
+    def live_size(self) -> int:
+        return self.size - int(self.deleted, 16).bit_count() - self.deleted_extra
 
     @property
     def live_images(self) -> int:
         return self.images - (int(self.deleted, 16) % (1 << self.images)).bit_count()
 
     def live(self) -> Mask:
-        bits = int(self.deleted, 16).to_bytes(-(-self.rows // 8), "little")
-        gone = np.unpackbits(np.frombuffer(bits, np.uint8), count=self.rows, bitorder="little")
+        bits = int(self.deleted, 16).to_bytes(-(-self.files // 8), "little")
+        gone = np.unpackbits(np.frombuffer(bits, np.uint8), count=self.files, bitorder="little")
         return np.logical_not(gone)
 
-    def without(self, rows: list[int]) -> "SegmentEntry":
-        return self.replace(
-            deleted=f"{int(self.deleted, 16) | sum(1 << row for row in set(rows)):x}"
-        )
+    def without(self, files: list[int], extra: int) -> "SegmentEntry":
+        deleted = int(self.deleted, 16) | sum(1 << number for number in set(files))
+        return self.replace(deleted=f"{deleted:x}", deleted_extra=self.deleted_extra + extra)
 
 
 class Generation(Record):
-    """The segments made by one recipe. No key has more than one live row among them."""
+    """The segments made by one recipe. No key has more than one live file among them."""
 
     recipe: Recipe
     segments: list[SegmentEntry] = []

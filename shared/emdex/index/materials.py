@@ -16,7 +16,8 @@ from emdex.index import collection
 from emdex.index.collection import CollectionRecord, MaterialEntry, data_path
 from emdex.index.segment import read_blob
 from emdex.limits import MAX_MATERIAL_BYTES, MAX_MATERIALS
-from emdex.schema.search import Box, Polygon
+from emdex.schema.base import Box
+from emdex.schema.search import Polygon
 from emdex.stores.base import Store
 from emdex.stores.format import Record, seal, unseal
 from emdex.stores.transaction import Transaction, transact
@@ -36,6 +37,8 @@ class SavedMark(Record):
     image: Digest
     key: str | None  # of the stored image that it was made on
     indexed: str | None  # the digest that the index had for that image
+    page: int = 0
+    pixel_size: float | None = None  # in metres, if the file's own was not used
     box: Box | None
     mask: Digest | None
     polygon: Polygon | None

@@ -1,4 +1,7 @@
-"""Segments: immutable runs of images, stored as a catalog and one table for each method."""
+"""Segments: immutable runs of files, stored as a catalog and one table for each method.
+
+The catalog lists files. A table has rows: a signature for each page or place of each image.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.emd.signature import Mask, SignatureTable
+from emdex.emd.signature import Indices, Mask, SignatureTable, spans
 from emdex.errors import Corrupt
 from emdex.index.manifest import Recipe
+from emdex.index.places import Place, Places, whole_pictures
 from emdex.methods.base import Description
 from emdex.stores.base import Store
 from emdex.stores.format import Record, pack_arrays, unpack_arrays
@@ -30,28 +34,82 @@ class Catalog(Record):
     tokens: list[str]
     digests: list[str]  # of the images' bytes
     reasons: list[str | None]  # of those last files; None for one that is not a picture
+    kinds: dict[str, str] = {}  # by key, what a file that is not a picture is
 
     @property
     def images(self) -> int:
         return len(self.keys) - len(self.reasons)
 
     def rejects(self) -> list["FileOutcome"]:
-        rows = zip(self.keys[self.images :], self.tokens[self.images :], self.reasons, strict=True)
-        return [FileOutcome(key, token, reason=reason) for key, token, reason in rows]
+        files = zip(self.keys[self.images :], self.tokens[self.images :], self.reasons, strict=True)
+        return [
+            FileOutcome(key, token, reason=reason, kind=self.kinds.get(key))
+            for key, token, reason in files
+        ]
 
 
 @dataclass(frozen=True)
+class Rows:
+    """The rows of some images, end to end: image i has `starts[i]:starts[i + 1]`."""
+
+    tables: Mapping[str, SignatureTable]
+    sums: Mapping[str, Sums]  # for each image
+    starts: Indices
+    places: Places
+
+    @classmethod
+    def of_image(
+        cls, recipe: Recipe, described: Mapping[str, Sequence[Description]], places: Sequence[Place]
+    ) -> "Rows":
+        tables, sums = {}, {}
+        for name in recipe.methods:
+            method, made = recipe.method(name), described[name]
+            tables[name] = SignatureTable.pack(
+                [d.signature for d in made], method.dimensions, method.grid
+            )
+            sums[name] = np.array([sum(d.sums for d in made) // len(made)], np.int64)
+        return cls(tables, sums, np.array([0, len(places)]), np.array(places, float))
+
+    @classmethod
+    def join(cls, recipe: Recipe, pieces: Sequence["Rows"]) -> "Rows":
+        tables, sums = {}, {}
+        for name in recipe.methods:
+            if pieces:
+                tables[name] = SignatureTable.join([piece.tables[name] for piece in pieces])
+                sums[name] = np.concatenate([piece.sums[name] for piece in pieces])
+            else:
+                method = recipe.method(name)
+                tables[name] = SignatureTable.pack([], method.dimensions, method.grid)
+                sums[name] = np.empty((0, method.sum_count), np.int64)
+        sizes = np.concatenate([[0], *(np.diff(piece.starts) for piece in pieces)])
+        places = np.concatenate([whole_pictures(0), *(piece.places for piece in pieces)])
+        return cls(tables, sums, np.cumsum(sizes, dtype=np.intp), places)
+
+    def as_one_image(self) -> "Rows":
+        sizes = np.diff(self.starts)
+        sums = {name: (sizes @ each // sizes.sum())[None] for name, each in self.sums.items()}
+        return replace(self, sums=sums, starts=self.starts[[0, -1]])
+
+    def take(self, images: Indices) -> "Rows":
+        starts, rows = spans(self.starts, images)
+        tables = {name: table.take(rows) for name, table in self.tables.items()}
+        sums = {name: each[images] for name, each in self.sums.items()}
+        return Rows(tables, sums, starts, self.places[rows])
+
+
+@dataclass(frozen=True, slots=True)
 class FileOutcome:
-    """What came of one file: a description by each method, or else perhaps a reason.
+    """What came of one file: its rows, or why it failed, or else what kind of file it is.
 
     A passing trouble has no token, since mending it changes none.
     """
 
     key: str
     token: str
-    descriptions: Mapping[str, Description] | None = None
+    rows: Rows | None = None
     digest: str = ""
     reason: str | None = None
+    kind: str | None = None
 
 
 def read_blob(store: Store, name: str) -> bytes:
@@ -65,110 +123,104 @@ def read_catalog(store: Store, path: str) -> Catalog:
     return Catalog.from_bytes(read_blob(store, path + "catalog"), path + "catalog")
 
 
-def read_table(store: Store, path: str, method: str) -> tuple[SignatureTable, Sums]:
+def read_table(store: Store, path: str, method: str) -> Rows:
+    """A table of whole pictures, as all are in format 1, is stored without starts and places."""
     arrays = unpack_arrays(read_blob(store, path + method), path + method)
     grid = float(arrays["grid"][0]) or None
     table = SignatureTable(arrays["centers"], arrays["weights"], arrays["offsets"], grid)
-    return table, arrays["sums"]
+    starts = arrays["starts"] if "starts" in arrays else np.arange(len(table) + 1)
+    places = arrays["places"] if "places" in arrays else whole_pictures(len(table))
+    return Rows({method: table}, {method: arrays["sums"]}, starts, places)
+
+
+def _catalog(files: Sequence[FileOutcome], images: int) -> Catalog:
+    return Catalog(
+        keys=[file.key for file in files],
+        tokens=[file.token for file in files],
+        digests=[file.digest for file in files[:images]],
+        reasons=[file.reason for file in files[images:]],
+        kinds={file.key: file.kind for file in files[images:] if file.kind},
+    )
 
 
 @dataclass(frozen=True)
 class Segment:
     catalog: Catalog
-    tables: Mapping[str, SignatureTable]
-    sums: Mapping[str, Sums]
+    rows: Rows
 
     @classmethod
     def of(cls, outcomes: Sequence[FileOutcome], recipe: Recipe) -> "Segment":
-        rows = sorted(outcomes, key=lambda outcome: (outcome.descriptions is None, outcome.key))
-        described = [row.descriptions for row in rows if row.descriptions]
-        tables, sums = {}, {}
-        for name in recipe.methods:
-            method, made = recipe.method(name), [image[name] for image in described]
-            signatures = [description.signature for description in made]
-            tables[name] = SignatureTable.pack(signatures, method.dimensions, method.grid)
-            sums[name] = np.array([description.sums for description in made], np.int64).reshape(
-                len(made), method.sum_count
-            )
-        catalog = Catalog(
-            keys=[row.key for row in rows],
-            tokens=[row.token for row in rows],
-            digests=[row.digest for row in rows[: len(described)]],
-            reasons=[row.reason for row in rows[len(described) :]],
-        )
-        return cls(catalog, tables, sums)
+        files = sorted(outcomes, key=lambda outcome: (outcome.rows is None, outcome.key))
+        described = [file.rows for file in files if file.rows]
+        return cls(_catalog(files, len(described)), Rows.join(recipe, described))
 
     @classmethod
     def read(cls, store: Store, path: str, recipe: Recipe) -> "Segment":
         stored = {name: read_table(store, path, name) for name in recipe.methods}
-        return cls(
-            read_catalog(store, path),
-            {name: table for name, (table, _) in stored.items()},
-            {name: sums for name, (_, sums) in stored.items()},
-        )
+        tables = {name: rows.tables[name] for name, rows in stored.items()}
+        sums = {name: rows.sums[name] for name, rows in stored.items()}
+        first = next(iter(stored.values()))
+        return cls(read_catalog(store, path), replace(first, tables=tables, sums=sums))
+
+    @property
+    def extra(self) -> int:
+        """The rows past the first of each image."""
+        return len(self.rows.places) - self.catalog.images
+
+    def files(self) -> list[FileOutcome]:
+        """Without their rows."""
+        catalog = self.catalog
+        images = zip(catalog.keys, catalog.tokens, catalog.digests, strict=False)
+        return [FileOutcome(*file[:2], digest=file[2]) for file in images] + catalog.rejects()
 
     def with_rejects(self, rejects: Sequence[FileOutcome]) -> "Segment":
         """The same images, followed by these files that gave no signature."""
-        catalog, images = self.catalog, self.catalog.images
-        catalog = catalog.replace(
-            keys=catalog.keys[:images] + [reject.key for reject in rejects],
-            tokens=catalog.tokens[:images] + [reject.token for reject in rejects],
-            reasons=[reject.reason for reject in rejects],
-        )
-        return replace(self, catalog=catalog)
-
-    def descriptions(self, row: int) -> dict[str, Description]:
-        return {
-            name: Description(table[row], self.sums[name][row].copy())
-            for name, table in self.tables.items()
-        }
+        images = self.catalog.images
+        return replace(self, catalog=_catalog([*self.files()[:images], *rejects], images))
 
     def write(self, transaction: Transaction, path: str) -> None:
         transaction.put(path + "catalog", self.catalog)
-        for name, table in self.tables.items():
+        rows = self.rows
+        plain = np.array_equal(rows.places, whole_pictures(self.catalog.images))
+        for name, table in rows.tables.items():
             arrays = {
                 "centers": table.centers,
                 "weights": table.weights,
                 "offsets": table.offsets,
                 "grid": np.array([table.grid or 0.0]),
-                "sums": self.sums[name],
+                "sums": rows.sums[name],
             }
-            transaction.put(path + name, pack_arrays(arrays))
+            placed = (
+                {} if plain else {"starts": rows.starts.astype(np.int64), "places": rows.places}
+            )
+            transaction.put(path + name, pack_arrays(arrays | placed))
 
 
-def merge(pieces: Sequence[tuple[Segment, Mask]], size: int) -> list[Segment]:
-    """The rows that each piece's mask keeps, as segments of at most `size` rows."""
-    rows: list[tuple[bool, str, str, int, str | None]] = []
+def merge(pieces: Sequence[tuple[Segment, Mask]], recipe: Recipe, size: int) -> list[Segment]:
+    """The files that each piece's mask keeps, as segments of at most `size` rows or rejects. An
+    image with more rows than that is a segment of its own."""
+    rows = Rows.join(recipe, [segment.rows for segment, _ in pieces])
+    sizes = np.diff(rows.starts).tolist()
+    files: list[tuple[FileOutcome, int | None]] = []  # each with its image in `rows`
     first = 0
     for segment, kept in pieces:
-        catalog, images = segment.catalog, segment.catalog.images
-        for row in np.flatnonzero(kept).tolist():
-            reason = catalog.reasons[row - images] if row >= images else None
-            rows.append(
-                (row >= images, catalog.keys[row], catalog.tokens[row], first + row, reason)
-            )
+        own, images = segment.files(), segment.catalog.images
+        files += [
+            (own[n], first + n if n < images else None) for n in np.flatnonzero(kept).tolist()
+        ]
         first += images
-    rows.sort(key=lambda row: row[:2])
-    names = list(pieces[0][0].tables)
-    tables = {name: SignatureTable.join([s.tables[name] for s, _ in pieces]) for name in names}
-    sums = {name: np.concatenate([s.sums[name] for s, _ in pieces]) for name in names}
-    digests = [digest for segment, _ in pieces for digest in segment.catalog.digests]
+    files.sort(key=lambda file: (file[1] is None, file[0].key))
 
+    runs: list[list[tuple[FileOutcome, int | None]]] = []
+    room = 0
+    for file in files:
+        if (needed := 1 if file[1] is None else sizes[file[1]]) > room:
+            runs.append([])
+            room = size
+        runs[-1].append(file)
+        room -= needed
     merged = []
-    for start in range(0, len(rows), size):
-        rejected, keys, tokens, positions, reasons = zip(*rows[start : start + size], strict=True)
-        taken = np.array(positions[: rejected.count(False)], np.intp)
-        catalog = Catalog(
-            keys=list(keys),
-            tokens=list(tokens),
-            digests=[digests[position] for position in taken],
-            reasons=list(reasons[len(taken) :]),
-        )
-        merged.append(
-            Segment(
-                catalog,
-                {name: tables[name].take(taken) for name in names},
-                {name: sums[name][taken] for name in names},
-            )
-        )
+    for run in runs:
+        taken = np.array([image for _, image in run if image is not None], np.intp)
+        merged.append(Segment(_catalog([file for file, _ in run], len(taken)), rows.take(taken)))
     return merged

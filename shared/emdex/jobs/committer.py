@@ -5,7 +5,7 @@ from functools import partial
 
 from emdex.errors import EmdexError
 from emdex.index import collection
-from emdex.index.editing import add_segments, delete_rows, wasteful
+from emdex.index.editing import add_segments, delete_files, wasteful
 from emdex.index.lookup import stored_files
 from emdex.index.manifest import Generation, Manifest, segment_blobs
 from emdex.index.segment import Segment
@@ -14,7 +14,17 @@ from emdex.jobs.batch import BatchPaths
 from emdex.jobs.lease import MAX_DEATHS, Claim, Lease, LeaseLost
 from emdex.jobs.moves import Arrivals, arrivals_path
 from emdex.jobs.planner import plan
-from emdex.jobs.record import ACTIVE, COUNTS, Counts, JobRecord, read_items, read_job, save_job
+from emdex.jobs.record import (
+    ACTIVE,
+    COUNTS,
+    Counts,
+    JobRecord,
+    Skips,
+    items_path,
+    read_items,
+    read_job,
+    save_job,
+)
 from emdex.jobs.removal import Removal, gone_digests, note_spoiled
 from emdex.settings import Settings
 from emdex.stores.transaction import Transaction
@@ -92,14 +102,20 @@ def _publish(transaction: Transaction, job: JobRecord) -> JobRecord:
         segment.with_rejects([r for r in segment.catalog.rejects() if r.key not in kept])
         for segment in segments
     ]
-    rows = (file for key, file in replaced.items() if key not in kept)
-    target = delete_rows(store, job.collection_id, target, rows)
+    old = (file for key, file in replaced.items() if key not in kept)
+    target = delete_files(store, job.collection_id, target, old)
     target = add_segments(transaction, job.collection_id, target, segments)
     collection.save_manifest(transaction, job.collection_id, before, before.with_target(target))
     if job.batches:
         _let_go(transaction, job)
     failures = [{"key": reject.key, "reason": reject.reason} for reject in rejects if reject.reason]
-    return save_job(transaction, job.replace(published=store.now()), failures)
+    skips = Skips(job.extensions)
+    for reject in rejects:
+        if reject.reason is None:
+            skips.add(reject.key, reject.kind)
+    return save_job(
+        transaction, skips.noted(transaction, job).replace(published=store.now()), failures
+    )
 
 
 def _note_arrivals(
@@ -110,7 +126,7 @@ def _note_arrivals(
     keys = [key for some in images for key, digest in some if digest in gone]
     known = stored_files(transaction.store, job.collection_id, live, keys)
     if new := [key for key in keys if key not in known or not known[key].digest]:
-        name = f"{arrivals_path(job.collection_id)}{job.id}-{job.batches}"
+        name = f"{arrivals_path(job.collection_id)}{job.id}-{job.done}"
         transaction.put(name, Arrivals(keys=new))
 
 
@@ -123,7 +139,7 @@ def _conclude(removal: Removal, transaction: Transaction, job: JobRecord) -> Job
         return job
     sound = job.added + job.updated + job.moved + job.unchanged + job.removed * removal.named
     if job.failed and not sound:
-        first = read_items(transaction.store, job.id, 0, 1)[0]
+        first = read_items(transaction.store, items_path(job.id), 0, 1)[0]
         more = f" and {job.failed - 1:,} more" if job.failed > 1 else ""
         error = f"every file failed: {first['key']} ({first['reason']}){more}"
         return lifecycle.end(transaction, job, "failed", error)

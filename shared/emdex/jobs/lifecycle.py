@@ -17,6 +17,7 @@ from emdex.jobs.record import (
     items_path,
     new_id,
     save_job,
+    skips_path,
     work_path,
 )
 from emdex.limits import JOB_RETENTION_DAYS, MAX_KEYS, MAX_WAITING_JOBS
@@ -148,5 +149,6 @@ def sweep(store: Store) -> None:
     for name, job in sound_records(store, old, JobRecord).items():
         if job.ended and job.ended < cutoff:
             delete_all(store, items_path(job.id))
+            delete_all(store, skips_path(job.id))
             store.commit({}, {name: None})
     collection.empty_trash(store)

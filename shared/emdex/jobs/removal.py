@@ -13,7 +13,7 @@ from cachetools import LRUCache, cached
 
 from emdex.errors import BadSource
 from emdex.index import collection
-from emdex.index.editing import add_segments, delete_rows
+from emdex.index.editing import add_segments, delete_files
 from emdex.index.lookup import path_of, stored_files
 from emdex.index.manifest import Generation, Manifest
 from emdex.index.metadata import move_metadata
@@ -60,7 +60,7 @@ class RemovalRule(Record):
 
 
 class Departures(Record):
-    """A page of the rows that the job's last step deletes."""
+    """A page of the files that the job's last step deletes."""
 
     gone: dict[str, str | None] = {}  # not in the listing, each with its image's digest
     excluded: list[str] = []  # images that the patterns drop
@@ -90,7 +90,7 @@ def note_plan(
 
 def note_spoiled(transaction: Transaction, job: JobRecord, rejects: Sequence[FileOutcome]) -> None:
     if spoiled := [(reject.key, reject.token, reject.reason) for reject in rejects]:
-        name = f"{_departures_path(job.id)}batches-{job.batches}"
+        name = f"{_departures_path(job.id)}done-{job.done}"
         transaction.put(name, Departures(spoiled=spoiled))
 
 
@@ -135,9 +135,8 @@ class Removal:
         """Raises BadSource if the rule forbids it."""
         snapshot, owner = collection.read_snapshot(store, job.collection), job.collection_id
         before, departures = snapshot.manifest, _departures(store, job.id)
-        rule = read_record(
-            store, _rule_name(job.id), RemovalRule
-        ) or RemovalRule(  # planned by 0.1.0
+        noted = read_record(store, _rule_name(job.id), RemovalRule)  # not if 0.1.0 planned the job
+        rule = noted or RemovalRule(
             source=snapshot.record.settings.source,
             images=before.live.images,
             allow_removal=job.allow_removal,
@@ -146,8 +145,8 @@ class Removal:
             key: FileOutcome(key, token, reason=why) for key, token, why in departures.spoiled
         }
         leaving: Collection[str] = {*departures.gone, *departures.excluded, *spoiled}
-        rows = stored_files(store, owner, before.target, leaving).values()
-        target = delete_rows(store, owner, before.target, rows)
+        files = stored_files(store, owner, before.target, leaving).values()
+        target = delete_files(store, owner, before.target, files)
         if before.rebuilt:
             leaving = _only_in(store, owner, before.live, target)
         lost = _digests(store, owner, before.live, leaving)

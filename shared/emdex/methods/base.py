@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from emdex.emd.signature import Floats, Mask, Signature
 from emdex.emd.terms import Metric
 from emdex.errors import BadImage, InvalidRequest
-from emdex.images.picture import Picture
+from emdex.images.picture import Crop, Picture
 
 Parameters = Mapping[str, str | int | float]
 
@@ -60,6 +60,10 @@ class Method(ABC):
     def description(self, picture: Picture) -> Description:
         """The signature that `describe` gives for the whole picture, with its sums."""
         return Description(self.describe(picture))
+
+    def descriptions(self, picture: Picture, crops: Sequence[Crop]) -> list[Description]:
+        """Of places in one picture, each of which shows something."""
+        return [self.description(picture.cropped(crop)) for crop in crops]
 
     def emphasis(self, colour: float = 1.0, any_camera: bool = False) -> Floats:
         """The weight of each dimension in a distance."""

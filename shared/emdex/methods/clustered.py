@@ -4,7 +4,9 @@ Kernels are imported where they are used, so that a gateway can hold a method wi
 """
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -12,12 +14,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from emdex.emd.signature import Floats, Mask, Signature, rounded
-from emdex.images.picture import Picture
-from emdex.methods.base import EmdMethod, shown
+from emdex.images.picture import Crop, Picture
+from emdex.methods.base import Description, EmdMethod, shown
 
 _ZOOMS = tuple(2 ** (-step / 2) for step in (1, 2, 3, 4, 5, 6, -1))
 _SMALLEST_SIDE = 24  # a region shrunk below this many pixels no longer shows a texture
-_CONTEXT = 48  # pixels around a region that still reach its cells
+CONTEXT = 48  # pixels around a region that still reach its cells
+_PATCH = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,7 @@ class ClusteredMethod(EmdMethod):
 
     most_clusters: ClassVar[int] = 32
     split_gain: ClassVar[float]
+    local_cell: ClassVar[int] = 0  # a cell's side, if only pixels within CONTEXT reach its vector
 
     @abstractmethod
     def feature_map(self, picture: Picture) -> FeatureMap:
@@ -59,6 +63,40 @@ class ClusteredMethod(EmdMethod):
     def describe(self, picture: Picture, region: Mask | None = None) -> Signature:
         mask = shown(picture, region)
         return self.summarise(self.feature_map(picture), picture, mask)
+
+    def large_feature_map(self, picture: Picture) -> FeatureMap:
+        """Patch by patch, which bounds the memory. A plain patch needs just one vector."""
+        height, width = picture.pixels.shape[:2]
+        if max(height, width) <= _PATCH + 2 * CONTEXT or not (cell := self.local_cell):
+            return self.feature_map(picture)
+        values = np.zeros((-(-height // cell), -(-width // cell), self.dimensions), np.float32)
+        down, across = (-(-side // -(-side // _PATCH) // cell) * cell for side in (height, width))
+        for y, x in product(range(0, height, down), range(0, width, across)):
+            top, left = max(y - CONTEXT, 0), max(x - CONTEXT, 0)
+            patch = picture.cropped(np.s_[top : y + down + CONTEXT, left : x + across + CONTEXT])
+            own = values[y // cell : (y + down) // cell, x // cell : (x + across) // cell]
+            if patch.opaque is None and patch.blank:
+                own[:] = self.feature_map(patch.cropped(np.s_[:128, :128])).values.mean(axis=(0, 1))
+            elif patch.opaque is None or patch.opaque.any():
+                found = self.feature_map(patch).values[(y - top) // cell :, (x - left) // cell :]
+                own[:] = found[: len(own), : own.shape[1]]
+        return FeatureMap(values, (cell, cell))
+
+    def descriptions(self, picture: Picture, crops: Sequence[Crop]) -> list[Description]:
+        """Places overlap, so those that start on a cell's border share one feature map."""
+        if not (cell := self.local_cell):
+            return super().descriptions(picture, crops)
+        values = self.large_feature_map(picture).values
+
+        def described(rows: slice, columns: slice) -> Description:
+            place = picture.cropped((rows, columns))
+            if rows.start % cell or columns.start % cell:
+                return self.description(place)
+            cells = tuple(slice(s.start // cell, -(-s.stop // cell)) for s in (rows, columns))
+            own = FeatureMap(values[cells], (cell, cell))
+            return Description(self.summarise(own, place, place.opaque))
+
+        return [described(*crop) for crop in crops]
 
     def summarise(self, feature_map: FeatureMap, picture: Picture, mask: Mask | None) -> Signature:
         """Cluster the cells, each weighted by its pixels in `mask`, which `shown` gives."""
@@ -116,7 +154,7 @@ def _zoomed(picture: Picture, region: Mask | None, zoom: float) -> tuple[Picture
         mask = np.ones(picture.pixels.shape[:2], bool)
     if np.count_nonzero(mask) * zoom**2 < _SMALLEST_SIDE**2:
         return None
-    reach = round(_CONTEXT / zoom)
+    reach = round(CONTEXT / zoom)
     spans = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
     window = tuple(slice(max(span[0] - reach, 0), span[-1] + 1 + reach) for span in spans)
     height, width = (max(round(side * zoom), 1) for side in mask[window].shape)

@@ -69,6 +69,7 @@ class Texture(ClusteredMethod):
     grid = 1 / 256
     tolerance = 0.7
     split_gain = 2.4
+    local_cell = 8
 
     def feature_map(self, picture: Picture) -> FeatureMap:
         from emdex.features.cells import CELL

@@ -13,6 +13,9 @@ Name = Annotated[str, Field(pattern=r"^\w[\w .-]{0,99}$", examples=["rugs"])]
 Key = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, description="Path below the source")]
 FieldName = Annotated[str, Field(min_length=1, max_length=100)]
 MethodName = Annotated[str, Field(max_length=100, examples=["texture"])]
+Coordinate = Annotated[float, Field(ge=-1e30, le=1e30)]
+Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+PageNumber = Annotated[int, Field(ge=0, le=10**6, description="A page of the file, from 0")]
 _BRANCH = re.compile(r"\[|^constrained-|^(bool|int|float)$")  # how pydantic names a union's
 _NAME_RULE = "a name is up to 100 letters, digits, spaces and . _ - and starts with none of . -"
 

@@ -3,10 +3,28 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    WithJsonSchema,
+    model_validator,
+)
 
 from emdex.limits import MAX_PATTERNS, MAX_TEXT
-from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Reply, Request
+from emdex.schema.base import (
+    Box,
+    FieldName,
+    Key,
+    MethodName,
+    Name,
+    OfCollection,
+    PageNumber,
+    Reply,
+    Request,
+)
 from emdex.schema.lengths import PixelSize
 
 Text = Annotated[str, Field(max_length=MAX_TEXT, strict=True)]
@@ -147,14 +165,37 @@ class OfImage(OfCollection):
     key: Key
 
 
+def _numbers(box: object) -> object:
+    return [each.strip() for each in box.strip("()[] ").split(",")] if isinstance(box, str) else box
+
+
 class GetThumbnail(OfImage):
     side: int = Field(320, ge=16, le=2048)
     """The longest side at most."""
+    page: PageNumber = 0
+    box: Annotated[Box, BeforeValidator(_numbers), WithJsonSchema({"type": "string"})] | None = None
+    """Only this area: X,Y,W,H in pixels of the upright original."""
+
+
+class PageInfo(Reply):
+    width: int
+    """Of the upright original."""
+    height: int
+    pixel_size: float | None
+    """In metres, across, if the file or its metadata states one."""
+    tiled: bool
+    """Whether it is indexed as places."""
+    georeferenced: bool
+
+
+class PageList(Reply):
+    pages: list[PageInfo]
 
 
 class Preview(OfCollection):
     image: bytes
     side: int = Field(1024, ge=16, le=2048)
+    page: PageNumber = 0
 
 
 class Thumbnail(Reply):

@@ -62,6 +62,8 @@ class JobInfo(Reply):
     total: int | None
     """The files to read or searches to run, once known."""
     done: int
+    progress: float | None = None
+    """From 0 to 1. It also moves while a large file is read."""
     rate: float | None
     """Per second."""
     seconds_left: float | None
@@ -73,6 +75,7 @@ class JobInfo(Reply):
     unchanged: int
     skipped: int
     """Clutter, excluded files and files that are not pictures."""
+    skipped_by_extension: dict[str, int] = {}
     failed: int
 
 
@@ -89,6 +92,12 @@ class Failure(Reply):
 class FailurePage(Reply):
     failures: list[Failure]
     total: int
+
+
+class SkipPage(Reply):
+    files: list[Failure]
+    total: int
+    """Of those that are listed: the first 1,000 of each extension."""
 
 
 class SearchOutcome(Reply):

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from emdex.schema.base import Name, OfCollection, Reply
+from emdex.schema.base import Box, Name, OfCollection, PageNumber, Reply, Request
 from emdex.schema.collections import OfImage
 from emdex.schema.filters import Filters
-from emdex.schema.search import AnyMaterial, Box, Matching, MaterialData, OfMethod
+from emdex.schema.search import AnyMaterial, Matching, MaterialData, OfMethod
 
 
 class OfMaterial(OfCollection):
@@ -29,7 +29,17 @@ class MaterialList(Reply):
     materials: list[MaterialInfo]
 
 
-class GetMask(OfImage, OfMethod, Matching):
+class MaskFile(Request):
+    file: Literal["png", "tiff", "geojson"] | None = None
+    """Also give it as such a file, for other tools. A picture has the size of the original."""
+    soft: bool = False
+    """Keep the greys between black and white in that file."""
+    in_pixels: bool = False
+    """Leave out where on Earth it lies."""
+
+
+class GetMask(OfImage, OfMethod, Matching, MaskFile):
+    page: PageNumber = 0
     material: AnyMaterial
     """The name of a saved material, or its marks."""
     box: Box | None = None
@@ -43,6 +53,7 @@ class MaskReply(Reply):
     """Its mean over the pixels that show something, from 0 to 1."""
     box: Box
     """What it covers of the upright original."""
+    file: bytes | None = None
 
 
 class ReviewMaterial(OfMethod, Matching, Filters):
@@ -62,6 +73,7 @@ class DoubtfulMark(Reply):
 
 class Suggestion(Reply):
     key: str
+    page: int
     box: tuple[int, int, int, int]
 
 

@@ -1,6 +1,6 @@
 """Searches and what follows from them."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
@@ -11,17 +11,28 @@ from emdex.limits import (
     MAX_MARKS,
     MAX_OFFSET,
     MAX_PARTS,
+    MAX_PLACES_A_FILE,
     MAX_RINGS,
     MIN_FRACTION,
 )
-from emdex.schema.base import FieldName, Key, MethodName, Name, OfCollection, Reply, Request
-from emdex.schema.collections import ImageEntry, OfImage
+from emdex.schema.base import (
+    Box,
+    Coordinate,
+    FieldName,
+    Key,
+    MethodName,
+    Name,
+    OfCollection,
+    PageNumber,
+    Reply,
+    Request,
+)
+from emdex.schema.collections import Fields, ImageEntry, OfImage
 from emdex.schema.filters import Filters
+from emdex.schema.lengths import PixelSize, Unit
 
-Coordinate = Annotated[float, Field(ge=-1e30, le=1e30)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
 Tolerance = Annotated[float, Field(ge=0, le=1)]
-Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 Ring = Annotated[
     tuple[tuple[Coordinate, Coordinate], ...], Field(min_length=3, max_length=MAX_CORNERS)
 ]
@@ -47,6 +58,9 @@ class Region(Request):
     image: bytes | None = None
     """A picture file, in base64."""
     key: Key | None = None
+    page: PageNumber = 0
+    pixel_size: PixelSize | None = None
+    """The picture's, where the collection has one and the file states none."""
     box: Box | None = None
     """x, y, width and height, in pixels of the upright original."""
     mask: bytes | None = None
@@ -122,9 +136,11 @@ class PartData(Region):
     def _consistent(self) -> Self:
         if [self.image, self.key, self.signature, self.material].count(None) != 3:
             raise ValueError("a part takes exactly one of image, key, signature and material")
-        if self.has_region and (self.signature or self.material):
+        if (self.has_region or self.page or self.pixel_size) and (self.signature or self.material):
             kind = "signature" if self.signature else "material"
-            raise ValueError(f"a {kind} has no pixels, so it takes no box or mask")
+            raise ValueError(
+                f"a {kind} has no pixels, so it takes no box, mask, page or pixel size"
+            )
         return self
 
 
@@ -149,6 +165,8 @@ class SearchQuery(Matching, Filters):
     max_distance: float | None = Field(None, ge=0)
     group_by: FieldName | None = None
     """Only the best image for each value of this metadata field."""
+    places: int = Field(1, ge=1, le=MAX_PLACES_A_FILE)
+    """The most hits that one file may give, from its pages and places. They do not overlap."""
     coverage: bool = False
     """Give each hit the share of it that shows each part. A plain part needs `tolerance`."""
     tolerance: Tolerance | None = None
@@ -162,6 +180,9 @@ class Search(OfCollection, SearchQuery):
 class HitData(ImageEntry):
     distance: float
     coverage: list[float] | None = None
+    page: int = 0
+    box: tuple[int, int, int, int] | None = None
+    """The place: x, y, width and height in the upright original. Null for a whole page."""
 
 
 class SearchReply(Reply):
@@ -175,7 +196,7 @@ class OfMethod(OfCollection):
 
 
 class GetSignature(OfImage, OfMethod):
-    pass
+    page: PageNumber = 0
 
 
 class Describe(OfMethod):
@@ -188,6 +209,9 @@ class Scale(Reply):
 
 class Explain(OfImage, OfMethod, Matching):
     parts: list[PartData] = Field(min_length=1, max_length=MAX_PARTS)
+    page: PageNumber | None = None
+    """With neither this nor `box`, the image's nearest page and place."""
+    box: Box | None = None
 
 
 class ExplainReply(Reply):
@@ -199,6 +223,9 @@ class ExplainReply(Reply):
     width: int
     """Of the picture at the collection's working size."""
     height: int
+    page: int = 0
+    box: Box | None = None
+    """What the maps cover of the upright original. Null for the whole page."""
 
 
 class Coverage(OfMethod, Matching, Filters):
@@ -207,6 +234,8 @@ class Coverage(OfMethod, Matching, Filters):
     """For a plain part, which needs it: the greatest ground distance that counts."""
     group_by: FieldName | None = None
     """Also give the mean share for each value of this metadata field."""
+    unit: Unit | None = None
+    """Also give areas, in this unit squared."""
 
 
 class GroupShare(Reply):
@@ -223,5 +252,29 @@ class GroupShare(Reply):
 
 class CoverageReply(Reply):
     shares: dict[str, float]
+    areas: dict[str, float] = {}
+    """Of the images whose pixel size is known."""
     groups: list[GroupShare] = []
     version: int
+
+
+class OutlinedHit(Reply):
+    """As a search gave it."""
+
+    key: Key
+    page: PageNumber = 0
+    box: Box | None = None
+    distance: float | None = None
+    coverage: list[float] | None = None
+    metadata: Fields = {}
+
+
+class Outline(OfCollection):
+    hits: list[OutlinedHit] = Field(max_length=MAX_K)
+    in_pixels: bool = False
+    """In pixels, as QuPath wants them, even where a file says where on Earth it lies."""
+
+
+class FeatureCollection(Reply):
+    type: Literal["FeatureCollection"]
+    features: list[dict[str, Any]]

@@ -6,25 +6,35 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emdex.emd.ranking import PreparedTable, prepare
-from emdex.emd.signature import Mask
+from emdex.emd.signature import Indices, Mask
 from emdex.index.manifest import SegmentEntry
+from emdex.index.places import SEARCHED, Place, Places
 from emdex.index.segment import read_catalog, read_table
 from emdex.methods.base import EmdMethod, Method
 from emdex.stores.base import Store
 
+T = TypeVar("T", bound=np.generic)
+
 
 class LoadedSegment:
-    """One segment, whose tables are loaded as they are first asked for."""
+    """One segment, whose tables are loaded as they are first asked for.
+
+    `keys` and `digests` go by image, and a table by row.
+    """
 
     def __init__(self, store: Store, path: str) -> None:
         self._store, self.path = store, path
         catalog = read_catalog(store, path)
         self.keys = catalog.keys[: catalog.images]
         self.digests = np.array(catalog.digests, np.bytes_)
+        self._rows: tuple[Indices, Places] | None = None
         self.tables: dict[str, PreparedTable] = {}
         self.used = time.monotonic()
         self._loading = threading.Lock()
@@ -35,13 +45,51 @@ class LoadedSegment:
         if name not in self.tables:
             with self._loading:
                 if name not in self.tables:
-                    table, _ = read_table(self._store, self.path, name)
+                    rows = read_table(self._store, self.path, name)
+                    table, self._rows = rows.tables[name], (rows.starts, rows.places)
                     if isinstance(method, EmdMethod):
                         regions = method.region_clusters(table.centers, table.grid or 1)
                         self.tables[name] = prepare(table, regions=regions)
                     else:
                         self.tables[name] = prepare(table, coded=False)
         return self.tables[name]
+
+    @property
+    def starts(self) -> Indices:
+        """Image i has the rows `starts[i]:starts[i + 1]`. Known once a table is loaded."""
+        assert self._rows
+        return self._rows[0]
+
+    @property
+    def places(self) -> Places:
+        assert self._rows
+        return self._rows[1]
+
+    @property
+    def has_places(self) -> bool:
+        """Whether rows and images differ."""
+        return len(self.places) > len(self.keys)
+
+    def by_row(self, values: NDArray[T]) -> NDArray[T]:
+        """From a value for each image."""
+        return np.repeat(values, np.diff(self.starts)) if self.has_places else values
+
+    def image_of(self, row: int) -> int:
+        return int(self.starts.searchsorted(row, "right")) - 1
+
+    def place(self, row: int) -> Place:
+        return Place(*self.places[row].tolist())
+
+    def searched(self, images: Mask | None) -> Mask | None:
+        """The rows of these images that can be hits; None stands for all."""
+        if not self.has_places:
+            return images
+        rows = self.places[:, SEARCHED] > 0
+        return rows if images is None else rows & self.by_row(images)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return read_catalog(self._store, self.path).tokens
 
     def live(self, entry: SegmentEntry) -> Mask | None:
         """The images that `entry` has not deleted; None for all of them."""

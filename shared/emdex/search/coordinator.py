@@ -18,11 +18,20 @@ from emdex.operations import API_ROOT, THUMBNAIL
 from emdex.schema import materials
 from emdex.schema import search as schema
 from emdex.schema.base import Reply
+from emdex.schema.collections import OfImage, PageList
 from emdex.schema.filters import Filters
+from emdex.schema.lengths import UNITS
 from emdex.search import tasks
 from emdex.search.groups import group_shares
 from emdex.search.partition import by_preference, partitions
-from emdex.search.query import indexed_method, indexed_methods, make_query, scale, stored_image
+from emdex.search.query import (
+    files_query,
+    indexed_method,
+    indexed_methods,
+    make_query,
+    scale,
+    stored_image,
+)
 from emdex.search.tasks import Executor, Partition, Query, StoredImage, Task, best_of_groups
 from emdex.stores.base import Store
 
@@ -53,6 +62,8 @@ class Coordinator:
             _check_tolerance(request.parts, request.tolerance)
         elif request.tolerance is not None:
             raise InvalidRequest("tolerance says how coverage is counted: ask for coverage too")
+        if group_by and request.places > 1:
+            raise InvalidRequest("group_by gives one hit for each value, so it takes no places")
         k = request.offset + request.k
         replies = self._scatter(
             query,
@@ -61,6 +72,7 @@ class Coordinator:
                 query=query,
                 partition=partition,
                 k=k,
+                places=request.places,
                 max_distance=request.max_distance,
                 group_by=group_by,
                 coverage=request.coverage,
@@ -69,13 +81,17 @@ class Coordinator:
         )
         best = best_of_groups(chain.from_iterable(reply.hits for reply in replies))
         best = best[request.offset : k]
-        metadata = read_metadata(self._store, record, [key for _, key, _, _ in best])
+        metadata = read_metadata(self._store, record, [hit.key for hit in best])
         url = thumbnail_url(record)
         hits = [
             schema.HitData(
-                key=key, distance=distance, coverage=coverage, metadata=fields, thumbnail=url(key)
+                **hit._asdict() | {"box": hit.box or None},
+                metadata=fields,
+                thumbnail=url(hit.key)
+                + f"&page={hit.page}" * bool(hit.page)
+                + f"&box={','.join(map(str, hit.box))}" * bool(hit.box),
             )
-            for (distance, key, _, coverage), fields in zip(best, metadata, strict=True)
+            for hit, fields in zip(best, metadata, strict=True)
         ]
         return schema.SearchReply(hits=hits, version=self._snapshot.manifest.version)
 
@@ -97,7 +113,18 @@ class Coordinator:
         shares = np.concatenate([[], *(reply.shares for reply in replies)]).tolist()
         groups = chain.from_iterable(reply.groups for reply in replies)
         order = sorted(range(len(keys)), key=keys.__getitem__)
+        areas = {}
+        if request.unit:
+            known = (
+                np.concatenate([[], *(reply.areas for reply in replies)]) / UNITS[request.unit] ** 2
+            )
+            areas = {keys[at]: float(known[at]) for at in order if np.isfinite(known[at])}
+            if keys and not areas:
+                raise InvalidRequest(
+                    "none of these images states a pixel size, so they have no areas"
+                )
         return schema.CoverageReply.model_construct(
+            areas=areas,
             shares={keys[at]: shares[at] for at in order},
             groups=group_shares(groups, shares) if request.group_by else [],
             version=self._snapshot.manifest.version,
@@ -106,7 +133,9 @@ class Coordinator:
     def mask(self, request: materials.GetMask) -> materials.MaskReply:
         query = self._query([schema.PartData(material=request.material)], request.method, request)
         image = stored_image(self._store, self._snapshot, request.key)
-        return self._teacher(tasks.MaskTask(query=query, image=image, box=request.box))
+        target = tasks.QueryRegion(stored=image, page=request.page, box=request.box)
+        wanted = _only(materials.MaskFile, request)
+        return self._teacher(tasks.MaskTask(query=query, target=target, wanted=wanted))
 
     def review(self, request: materials.ReviewMaterial) -> materials.ReviewReply:
         query = self._query([schema.PartData(material=request.material)], request.method, request)
@@ -120,7 +149,9 @@ class Coordinator:
                 ),
             )
             doubts = [doubt for reply in replies for doubt in reply.doubts]
-            doubts.sort(key=lambda doubt: (-doubt.worth, doubt.image.key))
+            doubts.sort(
+                key=lambda doubt: (-doubt.worth, doubt.image.key, doubt.page, doubt.box or ())
+            )
         task = tasks.ReviewTask(query=query, doubts=doubts[:count], suggestions=request.suggestions)
         return self._teacher(task)
 
@@ -140,7 +171,18 @@ class Coordinator:
     def explain(self, request: schema.Explain) -> schema.ExplainReply:
         query = self._emd_query(request.parts, request.method, request)
         image = stored_image(self._store, self._snapshot, request.key)
-        return self._ask(tasks.ExplainTask(query=query, image=image), image)
+        task = tasks.ExplainTask(query=query, image=image, page=request.page, box=request.box)
+        return self._ask(task, image)
+
+    def pages(self, request: OfImage) -> PageList:
+        query = files_query(self._store, self._snapshot, [request.key])
+        return self._ask(tasks.PagesTask(query=query), *query.stored)
+
+    def geojson(self, request: schema.Outline) -> schema.FeatureCollection:
+        keys = dict.fromkeys(hit.key for hit in request.hits)
+        query = files_query(self._store, self._snapshot, list(keys))
+        task = tasks.OutlineTask(query=query, hits=request.hits, in_pixels=request.in_pixels)
+        return self._ask(task, *query.stored)
 
     def describe(self, request: schema.Describe) -> schema.SignatureData:
         if request.part.material:
@@ -155,7 +197,7 @@ class Coordinator:
         )
 
     def signature(self, request: schema.GetSignature) -> schema.SignatureData:
-        part = schema.PartData(key=request.key)
+        part = schema.PartData(key=request.key, page=request.page)
         return self.describe(
             schema.Describe(collection=request.collection, method=request.method, part=part)
         )

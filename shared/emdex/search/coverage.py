@@ -7,15 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from emdex.emd.coverage import coverage
-from emdex.emd.signature import Floats
+from emdex.emd.signature import Floats, Indices, Mask
 from emdex.emd.taught import shares
 from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart, Term
-from emdex.index.lookup import Rows
+from emdex.index.places import PIXEL_AREA, PIXELS
 from emdex.methods.base import EmdMethod
 from emdex.search import tasks
 from emdex.search.cache import LoadedSegment
+from emdex.search.hits import Found
 
-Estimator = Callable[[LoadedSegment, Rows], Floats]  # gives rows x parts
+Estimator = Callable[[LoadedSegment, Indices], Floats]  # gives rows x parts
 
 
 def estimator(query: tasks.Query, terms: Sequence[Term], tolerance: float | None) -> Estimator:
@@ -24,7 +25,7 @@ def estimator(query: tasks.Query, terms: Sequence[Term], tolerance: float | None
     method = query.recipe.method(term.method)
     assert isinstance(method, EmdMethod)
 
-    def weight(part: PartVersions | TaughtPart, segment: LoadedSegment, rows: Rows) -> Floats:
+    def weight(part: PartVersions | TaughtPart, segment: LoadedSegment, rows: Indices) -> Floats:
         if isinstance(part, TaughtPart):
             return shares(segment.table(method), part)[rows]
         assert tolerance is not None
@@ -38,14 +39,34 @@ def estimator(query: tasks.Query, terms: Sequence[Term], tolerance: float | None
     )
 
 
-def hit_coverage(
-    cover: Estimator, hits: Sequence[tuple[float, str, str | None, tuple[LoadedSegment, int]]]
-) -> dict[str, list[float]]:
+def image_shares(
+    cover: Estimator, segment: LoadedSegment, allowed: Mask | None
+) -> tuple[Floats, Floats]:
+    """For each allowed image, its share of the one part and the area of that in square metres,
+    which is NaN if unknown. Only the places that divide a page without overlap count."""
+    chosen = np.ones(len(segment.keys), bool) if allowed is None else allowed
+    pixels, areas = segment.places[:, PIXELS], segment.places[:, PIXEL_AREA]
+    rows = np.flatnonzero(segment.by_row(chosen) & (pixels > 0))
+    images = segment.by_row(np.arange(len(chosen)))[rows]
+    shares, pixels, areas = cover(segment, rows)[:, 0], pixels[rows], areas[rows]
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(images, values, len(chosen))[chosen].astype(float)
+
+    weights = pixels / np.bincount(images, pixels)[images]
+    return total(shares * weights).clip(0, 1), total(
+        shares * pixels * np.where(areas, areas, np.nan)
+    )
+
+
+def hit_coverage(cover: Estimator, hits: Sequence[Found]) -> list[list[float]]:
+    """The shares of each hit's own page or place."""
     by_segment = defaultdict(list)
-    for *_, (segment, row) in hits:
-        by_segment[segment].append(row)
-    return {
-        segment.keys[row]: covered.tolist()
+    for hit in hits:
+        by_segment[hit.segment].append(hit.row)
+    covered = {
+        (segment, row): shares.tolist()
         for segment, rows in by_segment.items()
-        for row, covered in zip(rows, cover(segment, np.array(rows)), strict=True)
+        for row, shares in zip(rows, cover(segment, np.array(rows)), strict=True)
     }
+    return [covered[hit.segment, hit.row] for hit in hits]

@@ -1,6 +1,5 @@
 """Turning a query's parts into the terms that the kernels take."""
 
-from collections.abc import Hashable
 from contextlib import suppress
 
 from emdex.emd.classifier import Classifier
@@ -21,16 +20,13 @@ class Describer:
         self._parts = Memory[list[Signature]](32)
 
     def describe(self, query: Query) -> Described:
-        files: dict[Hashable, bytes] = {}
-
         def described(part: QueryPart, method: Method) -> list[Version] | Learnt:
             if part.marks:
                 learnt = self._teacher.lesson(query, part.marks, method).classifier
                 return Learnt(**{name: getattr(learnt, name) for name in Learnt.model_fields})
             if not (versions := self._ready(query, part, method)):
-                if (picture := self._pictures.identity(query, part)) not in files:
-                    files[picture] = self._pictures.file(query, part)
-                versions = self._from_pixels(query, part, method, files[picture])
+                self._pictures.check(query, part)
+                versions = self._from_pixels(query, part, method)
             return list(map(Version.of, versions))
 
         return Described(
@@ -63,8 +59,8 @@ class Describer:
     def _ready(self, query: Query, part: QueryPart, method: Method) -> list[Signature] | None:
         """The versions of a part that need no pixels."""
         signature = part.signature.signature() if part.signature else None
-        if part.stored and not (part.box or part.mask or part.polygon or query.matching.any_scale):
-            signature = self._pictures.signature(query, part.stored, method.name)
+        if part.stored and not query.matching.any_scale:
+            signature = self._pictures.signature(query, part, method.name)
         if signature is None:
             return None
         if not (query.matching.any_rotation and isinstance(method, EmdMethod)):
@@ -74,13 +70,11 @@ class Describer:
             return list(method.turned(signature))
         return None
 
-    def _from_pixels(
-        self, query: Query, part: QueryPart, method: Method, file: bytes
-    ) -> list[Signature]:
+    def _from_pixels(self, query: Query, part: QueryPart, method: Method) -> list[Signature]:
         turn, resize = query.matching.any_rotation, query.matching.any_scale
 
         def describe() -> list[Signature]:
-            picture = self._pictures.picture(query, part, file)
+            picture = self._pictures.picture(query, part)
             picture, wanted = focus(picture, self._pictures.region(query, part, picture))
             if isinstance(method, EmdMethod) and (turn or resize):
                 return list(method.versions(picture, wanted, any_rotation=turn, any_scale=resize))

@@ -12,7 +12,9 @@ from emdex.schema.search import ExplainReply
 _CELLS = 96  # along a map's longest side, at most
 
 
-def explain(method: Method, picture: Picture, term: EmdTerm, signature: Signature) -> ExplainReply:
+def explain(
+    method: Method, picture: Picture, term: EmdTerm, signature: Signature, page: int
+) -> ExplainReply:
     assert isinstance(method, EmdMethod)
     distance, received = flow(term, signature, method.region_clusters(signature.centers))
     owners = picture.untrimmed(method.owners(picture.trimmed(), signature), -1)
@@ -31,5 +33,11 @@ def explain(method: Method, picture: Picture, term: EmdTerm, signature: Signatur
         return list(heat.reshape(rows, columns).round(12).tolist())
 
     return ExplainReply(
-        distance=distance, maps=list(map(spread, received)), step=step, width=width, height=height
+        distance=distance,
+        maps=list(map(spread, received)),
+        step=step,
+        width=width,
+        height=height,
+        page=page,
+        box=picture.box,
     )

@@ -24,14 +24,14 @@ def assign(
 
     The cap keeps partitions even where segments are too few for hashing alone to do so.
     """
-    cap = _SLACK * sum(entry.images for entry in segments) / len(workers)
+    cap = _SLACK * sum(entry.rows for entry in segments) / len(workers)
     loads = dict.fromkeys(workers, 0)
     assigned: dict[str, list[SegmentEntry]] = {}
-    for entry in sorted(segments, key=lambda entry: (-entry.images, entry.id)):
+    for entry in sorted(segments, key=lambda entry: (-entry.rows, entry.id)):
         ranked = by_preference(entry.id, workers)
-        roomy = (worker for worker in ranked if loads[worker] + entry.images <= cap)
+        roomy = (worker for worker in ranked if loads[worker] + entry.rows <= cap)
         worker = next(roomy, None) or min(ranked, key=loads.__getitem__)
-        loads[worker] += entry.images
+        loads[worker] += entry.rows
         assigned.setdefault(worker, []).append(entry)
     return assigned
 

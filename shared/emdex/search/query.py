@@ -13,6 +13,7 @@ from emdex.index.materials import entry_named, read_marks, upload_digest
 from emdex.limits import MIN_FRACTION
 from emdex.methods import get_method
 from emdex.methods.base import EmdMethod, Method, VectorMethod
+from emdex.schema.lengths import metres
 from emdex.schema.search import Matching, MaterialData, PartData, Region, SignatureData
 from emdex.search.tasks import Query, QueryMark, QueryPart, StoredImage, Version
 from emdex.stores.base import Store
@@ -66,12 +67,12 @@ def stored_images(store: Store, snapshot: Snapshot, keys: Iterable[str]) -> dict
     """Those of the keys that are images of the index."""
     wanted, segments = list(set(keys)), snapshot.manifest.live.segments
     return {
-        wanted[at]: StoredImage(key=wanted[at], segment=entry, row=row)
-        for entry, which, rows in locate(
+        wanted[at]: StoredImage(key=wanted[at], segment=entry, number=number)
+        for entry, which, numbers in locate(
             store, snapshot.record.id, segments if wanted else [], wanted
         )
-        for at, row in zip(which.tolist(), rows.tolist(), strict=True)
-        if row < entry.images
+        for at, number in zip(which.tolist(), numbers.tolist(), strict=True)
+        if number < entry.images
     }
 
 
@@ -106,7 +107,7 @@ def _check(methods: Sequence[Method], parts: Sequence[PartData], matching: Match
             f"{vectors[0]} describes a picture by one vector, so it has no regions to learn a "
             "material from: use texture, gabor or learned"
         )
-    if vectors and (len(parts) > 1 or parts[0].fraction not in (None, 1)):
+    if vectors and (len(parts) > 1 or any(part.fraction not in (None, 1) for part in parts)):
         raise InvalidRequest(
             f"{vectors[0]} describes a picture by one vector, so it takes one part and no fraction"
         )
@@ -166,6 +167,8 @@ class _Locator:
         return {
             "image": self._attach(region.image),
             "stored": self._images.get(region.key or ""),
+            "page": region.page,
+            "pixel_size": metres(region.pixel_size) if region.pixel_size else None,
             "box": region.box,
             "mask": self._attach(region.mask),
             "polygon": region.polygon,
@@ -178,7 +181,8 @@ class _Locator:
                 region = self._region(mark, f"{_mark_name(yes, number, None)}: ")
                 if mark.picture is not None:
                     region["image"] = pictures[mark.picture]
-                marks.append(QueryMark(yes=yes, name=_mark_name(yes, number, mark.key), **region))
+                name = _mark_name(yes, number, mark.key)
+                marks.append(QueryMark(yes=yes, name=name, key=mark.key, **region))
         return marks
 
     def _saved(self, name: str) -> list[QueryMark]:
@@ -188,7 +192,7 @@ class _Locator:
             QueryMark(
                 name=_mark_name(mark.yes, next(numbers[mark.yes]), mark.key),
                 saved=entry,
-                **mark.model_dump(exclude={"key", "indexed"}),
+                **mark.model_dump(exclude={"indexed"}),
             )
             for mark in read_marks(self._store, record.id, entry).marks
         ]
@@ -215,3 +219,10 @@ def make_query(
         parts=list(map(locator.part, parts)),
         files=locator.files,
     )
+
+
+def files_query(store: Store, snapshot: Snapshot, keys: Sequence[str]) -> Query:
+    """One that only names some stored images, for a task that opens their files."""
+    parts = [PartData(key=key) for key in keys]
+    located = list(map(_Locator(store, snapshot, parts).part, parts))
+    return make_query(store, snapshot, [], None, Matching()).model_copy(update={"parts": located})

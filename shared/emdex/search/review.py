@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from emdex.emd.classifier import Classifier
 from emdex.emd.prepared import PreparedTable
 from emdex.emd.signature import WEIGHT_UNITS, Floats, Mask
+from emdex.images.page import rescaled
 from emdex.images.picture import Picture
 from emdex.methods.clustered import FeatureMap
 from emdex.schema.materials import DoubtfulMark, ReviewReply, Suggestion
@@ -21,13 +22,15 @@ _MOST_FOLDS, _MOST_DOUBTFUL = 50, 12
 _DOUBTFUL = 0.25  # a mark of which the others put less than this on its side
 _ENOUGH_MARKS = 20
 _GOOD, _FAIR = 0.85, 0.7
+_SCENE = 4096  # working pixels: parts of a slide this far apart count as two pictures
 _BOX = 40  # working pixels a side
 
 
 def _folds(lesson: Lesson, yes: Mask) -> tuple[HeldOut, NDArray[np.intp]] | None:
     """The fold of each mark. Holding one out must leave marks on both sides."""
     numbers: dict[Hashable, int] = {}
-    pictures = np.array([numbers.setdefault(m.picture, len(numbers)) for m in lesson.marks])
+    scenes = [(mark.picture, *(at // _SCENE for at in mark.corner)) for mark in lesson.marks]
+    pictures = np.array([numbers.setdefault(scene, len(numbers)) for scene in scenes])
     ways: dict[HeldOut, NDArray[np.intp]] = {"pictures": pictures, "marks": np.arange(len(yes))}
     for held_out, units in ways.items():
         folds = units % _MOST_FOLDS
@@ -123,6 +126,6 @@ def box_of(doubt: Doubt, gains: Floats, found: FeatureMap, picture: Picture) -> 
     ) * found.cell
     sides = np.minimum(_BOX, (height, width))
     corner = np.clip(middle - sides / 2, 0, (height, width) - sides)
-    zoom = np.divide(picture.original_size[::-1], (height, width))
-    (y, x), (h, w) = (np.floor(values * zoom).astype(int).tolist() for values in (corner, sides))
-    return Suggestion(key=doubt.image.key, box=(x, y, max(w, 1), max(h, 1)))
+    x, y, w, h = rescaled((*corner[::-1], *sides[::-1]), (width, height), picture.extent[2:])
+    box = int(x + picture.extent[0]), int(y + picture.extent[1]), max(int(w), 1), max(int(h), 1)
+    return Suggestion(key=doubt.image.key, page=doubt.page, box=box)

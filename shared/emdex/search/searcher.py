@@ -1,36 +1,36 @@
 """A query worker's side of a search, in either deployment."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import singledispatchmethod
-from itertools import islice
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
-from emdex.emd.ranking import Candidates, nearest
 from emdex.emd.terms import EmdTerm, TaughtPart
-from emdex.errors import BadImage, Conflict, Corrupt, NotFound
+from emdex.errors import Conflict, Corrupt, NotFound
+from emdex.images.decoding import MEDIA_TYPE, thumbnail
+from emdex.images.file import open_picture
 from emdex.index.collection import all_records, read_snapshot
 from emdex.index.lookup import path_of
-from emdex.index.materials import save_material
-from emdex.methods.clustered import ClusteredMethod
 from emdex.schema.base import Nothing
-from emdex.schema.collections import Thumbnail
-from emdex.schema.materials import MaskReply, ReviewReply, Suggestion
-from emdex.schema.search import ExplainReply
+from emdex.schema.collections import PageList, Thumbnail
+from emdex.schema.materials import MaskReply, ReviewReply
+from emdex.schema.search import ExplainReply, FeatureCollection
 from emdex.search import tasks
 from emdex.search.cache import SegmentCache, load_tables
-from emdex.search.coverage import estimator, hit_coverage
+from emdex.search.coverage import estimator, hit_coverage, image_shares
 from emdex.search.describer import Describer
 from emdex.search.filters import Selector, group_codes
-from emdex.search.masks import mask_reply
+from emdex.search.hits import Found, Selected, nearest_images, nearest_places, with_more_places
+from emdex.search.material_tasks import MaterialTasks, doubts
+from emdex.search.outlines import outlines, pages
 from emdex.search.partition import partitions
 from emdex.search.pictures import Pictures
-from emdex.search.review import box_of, most_doubted, review, unlike
-from emdex.search.teacher import Lesson, Teacher
+from emdex.search.teacher import Teacher
 from emdex.settings import Settings
 from emdex.sources import open_source
 from emdex.stores.base import Store
@@ -45,6 +45,7 @@ class Searcher:
         self._pictures = Pictures(store, self.cache, settings)
         self._teacher = Teacher(self._pictures)
         self._describer = Describer(self._pictures, self._teacher)
+        self._materials = MaterialTasks(store, self._pictures, self._teacher)
         self._selector = Selector(store, self.cache)
 
     def rebalance(self, name: str, workers: Sequence[str], *, preload: bool) -> None:
@@ -73,86 +74,90 @@ class Searcher:
     def _describe(self, task: tasks.DescribeTask) -> tasks.Described:
         return self._describer.describe(task.query)
 
-    @_run.register
-    def _score(self, task: tasks.ScoreTask) -> tasks.Scored:
-        terms = self._describer.terms(task.query)
-        segments = self._selector.select(task.query, task.partition)
-        field = task.group_by
-        field_index = (
-            self._selector.field_index(task.query, task.partition, field) if field else None
-        )
-        groups = (
-            group_codes(field_index, [segment for segment, _ in segments]) if field_index else []
-        )
-        methods = [task.query.recipe.method(term.method) for term in terms]
+    def _select(self, query: tasks.Query, partition: tasks.Partition) -> list[Selected]:
+        segments = self._selector.select(query, partition)
+        methods = list(map(query.recipe.method, query.weights))
         for method in methods:
             load_tables([segment for segment, _ in segments], method, self._threads)
-        candidates = [
-            Candidates(
-                {m.name: segment.table(m) for m in methods}, allowed, groups[at] if groups else None
-            )
-            for at, (segment, allowed) in enumerate(segments)
+        return [
+            Selected(segment, {method.name: segment.table(method) for method in methods}, allowed)
+            for segment, allowed in segments
         ]
+
+    @_run.register
+    def _score(self, task: tasks.ScoreTask) -> tasks.Scored:
+        terms, selected = (
+            self._describer.terms(task.query),
+            self._select(task.query, task.partition),
+        )
+        index = None
+        if task.group_by:
+            index = self._selector.field_index(task.query, task.partition, task.group_by)
+            groups = group_codes(index, [each.segment for each in selected])
+            selected = [s._replace(groups=codes) for s, codes in zip(selected, groups, strict=True)]
         limit = math.inf if task.max_distance is None else task.max_distance
-        hits = []
-        for distance, at, row in nearest(
-            terms, candidates, task.k, max_distance=limit, threads=self._threads
-        ):
-            segment = segments[at][0]
-            group = field_index.texts[field_index.codes(segment)[row]] if field_index else None
-            hits.append((distance, segment.keys[row], group, (segment, row)))
-        best = tasks.best_of_groups(hits)[: task.k]
-        covered = {}
+        best = nearest_images(terms, selected, task.k, limit, self._threads)
+        found = [hit for hit, _ in best]
+        if task.places > 1:
+            found = with_more_places(terms, best, task.places, task.k, limit)
+
+        def scored(hit: Found) -> tasks.ScoredImage:
+            segment, image, place = hit.segment, hit.image, hit.segment.place(hit.row)
+            group = index.texts[index.codes(segment)[image]] if index else None
+            box = tuple(map(int, place.box or ()))
+            return tasks.ScoredImage(hit.distance, segment.keys[image], int(place.page), box, group)
+
+        rows = {scored(hit): hit for hit in found}
+        hits = tasks.best_of_groups(rows)[: task.k]
         if task.coverage:
-            covered = hit_coverage(estimator(task.query, terms, task.tolerance), best)
-        return tasks.Scored(hits=[(d, key, group, covered.get(key)) for d, key, group, _ in best])
+            cover = estimator(task.query, terms, task.tolerance)
+            shares = hit_coverage(cover, [rows[hit] for hit in hits])
+            hits = [hit._replace(coverage=own) for hit, own in zip(hits, shares, strict=True)]
+        return tasks.Scored(hits=hits)
 
     @_run.register
     def _cover(self, task: tasks.CoverTask) -> tasks.Covered:
         cover = estimator(task.query, self._describer.terms(task.query), task.tolerance)
-        segments = self._selector.select(task.query, task.partition)
-        chosen = [
-            (segment, np.arange(len(segment.keys)) if allowed is None else np.flatnonzero(allowed))
-            for segment, allowed in segments
-        ]
+        selected = self._select(task.query, task.partition)
         with ThreadPoolExecutor(self._threads) as pool:
-            shares = list(pool.map(lambda each: cover(*each)[:, 0], chosen))
-        groups: list[str | None] = []
-        if task.group_by:
-            index = self._selector.field_index(task.query, task.partition, task.group_by)
-            groups = [index.texts[code] for s, rows in chosen for code in index.codes(s)[rows]]
-        keys = [segment.keys[row] for segment, rows in chosen for row in rows.tolist()]
-        return tasks.Covered(keys=keys, shares=np.concatenate([[], *shares]), groups=groups)
+            found = list(pool.map(lambda s: image_shares(cover, s.segment, s.allowed), selected))
+        shares, areas = np.concatenate([np.empty((2, 0)), *found], axis=1)
+        keys, groups = list[str](), list[str | None]()
+        for segment, _, allowed, _ in selected:
+            chosen = repeat(True) if allowed is None else allowed.tolist()
+            keys += compress(segment.keys, chosen)
+            if task.group_by:
+                index = self._selector.field_index(task.query, task.partition, task.group_by)
+                groups += (index.texts[code] for code in compress(index.codes(segment), chosen))
+        return tasks.Covered(keys=keys, shares=shares, areas=areas, groups=groups)
 
     @_run.register
     def _explain(self, task: tasks.ExplainTask) -> ExplainReply:
         from emdex.search.explanation import explain
 
-        (term,) = self._describer.terms(task.query)
+        query, (term,) = task.query, self._describer.terms(task.query)
         assert isinstance(term, EmdTerm)
-        signature = self._pictures.signature(task.query, task.image, term.method)
-        picture = self._pictures.current(task.query, tasks.QueryRegion(stored=task.image))
-        return explain(task.query.recipe.method(term.method), picture, term, signature)
-
-    def _lesson(self, query: tasks.Query) -> tuple[Lesson, ClusteredMethod]:
-        """Of a query that is one material, by one method."""
-        (part,), (method,) = query.parts, map(query.recipe.method, query.weights)
-        assert isinstance(method, ClusteredMethod)
-        return self._teacher.lesson(query, part.marks or (), method), method
+        method, page, box = query.recipe.method(term.method), task.page, task.box
+        segment = self._pictures.segment(query, task.image)
+        if box is None and segment.has_places:
+            within = Selected(segment, {method.name: segment.table(method)}, None)
+            for best in nearest_places([term], within, task.image.number, 1, page=page):
+                page, box = int(segment.place(best.row).page), segment.place(best.row).box
+        part = tasks.QueryRegion(stored=task.image, page=page or 0, box=box)
+        with self._pictures.file(query, part) as file:
+            picture = file.read(part.page, box)
+        signature = self._pictures.signature(query, part, method.name)
+        return explain(
+            method, picture, term, signature or method.describe(picture.trimmed()), part.page
+        )
 
     @_run.register
     def _mask(self, task: tasks.MaskTask) -> MaskReply:
-        (lesson, method), part = self._lesson(task.query), tasks.QueryRegion(stored=task.image)
-        picture = self._pictures.current(task.query, part)
-        feature_map = self._teacher.feature_map(task.query, part, method)
-        return mask_reply(lesson.classifier, feature_map, picture, task.box)
+        return self._materials.mask(task)
 
     @_run.register
     def _save(self, task: tasks.SaveTask) -> Nothing:
-        self._lesson(task.query)
-        marks, files = self._pictures.copies(task.query, task.query.parts[0].marks or ())
-        owner = task.collection, task.query.collection_id
-        save_material(self._store, owner, task.name, task.entry, marks, files)
+        self._materials.save(task)
         return Nothing()
 
     @_run.register
@@ -161,52 +166,39 @@ class Searcher:
         assert isinstance(term, EmdTerm)
         (part,) = (part for part in term.parts if isinstance(part, TaughtPart))
         entries = {path_of(task.query.collection_id, e): e for e in task.partition.segments}
-        found = []
-        for segment, allowed in self._selector.select(task.query, task.partition):
-            table = segment.table(task.query.recipe.method(term.method))
-            worth, clusters = most_doubted(table, part.classifier)
-            rows = np.arange(len(worth)) if allowed is None else np.flatnonzero(allowed)
-            for row in rows[np.argsort(-worth[rows], kind="stable")[: task.count]].tolist():
-                found.append((-worth[row], segment.keys[row], row, segment, table, clusters[row]))
-        return tasks.Doubts(
-            doubts=[
-                tasks.Doubt(
-                    worth=-worth,
-                    image=tasks.StoredImage(key=key, segment=entries[segment.path], row=row),
-                    center=table.table.centers[cluster] * float(table.table.grid or 1),
-                )
-                for worth, key, row, segment, table, cluster in sorted(found)[: task.count]
-            ]
-        )
+        selected = self._select(task.query, task.partition)
+        return tasks.Doubts(doubts=doubts(part.classifier, selected, entries, task.count))
 
     @_run.register
     def _review(self, task: tasks.ReviewTask) -> ReviewReply:
-        query, (lesson, method) = task.query, self._lesson(task.query)
+        return self._materials.review(task)
 
-        def suggestions() -> Iterator[Suggestion]:
-            for doubt in unlike(task.doubts, lesson.classifier):
-                part = tasks.QueryRegion(stored=doubt.image)
-                with suppress(Conflict, BadImage):  # a file that has gone is not worth marking
-                    picture = self._pictures.current(query, part)
-                    found = self._teacher.feature_map(query, part, method)
-                    yield box_of(doubt, lesson.classifier.gains, found, picture)
+    @_run.register
+    def _pages(self, task: tasks.PagesTask) -> PageList:
+        return pages(self._pictures, task.query)
 
-        return review(lesson, list(islice(suggestions(), task.suggestions)))
+    @_run.register
+    def _outline(self, task: tasks.OutlineTask) -> FeatureCollection:
+        return outlines(self._pictures, task)
 
     @_run.register
     def _thumbnail(self, task: tasks.ThumbnailTask) -> Thumbnail:
-        from emdex.images.decoding import MEDIA_TYPE, thumbnail
-
-        data = task.picture or b""
-        if task.stored:
-            data = open_source(task.stored[0], self._settings).read(task.stored[1])
-        content, (width, height) = thumbnail(data, task.reading, task.side)
-        return Thumbnail(content=content, media_type=MEDIA_TYPE, width=width, height=height)
+        with ExitStack() as stack:
+            if task.stored:
+                source, key = open_source(task.stored[0], self._settings), task.stored[1]
+                content = stack.enter_context(source.open(key))
+                name = task.stored, task.reading.tile and source.token(key)
+                file = stack.enter_context(self._pictures.opened(name, content, task.reading))
+            else:
+                file = open_picture(task.picture or b"", task.reading)
+            small, (width, height) = thumbnail(file, task.side, task.page, task.box)
+        return Thumbnail(content=small, media_type=MEDIA_TYPE, width=width, height=height)
 
     @_run.register
     def _check_source(self, task: tasks.SourceTask) -> Nothing:
         source = open_source(task.source, self._settings)
         source.check()
         if task.key:
-            source.read(task.key)
+            with source.open(task.key) as file:
+                file.read(1)
         return Nothing()

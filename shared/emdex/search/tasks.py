@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
@@ -11,12 +11,12 @@ from emdex.emd.signature import Floats, Signature
 from emdex.images.picture import Reading
 from emdex.index.collection import MaterialEntry
 from emdex.index.manifest import Recipe, SegmentEntry
-from emdex.schema.base import Nothing, Reply
-from emdex.schema.collections import Thumbnail
+from emdex.schema.base import Box, Nothing, Reply
+from emdex.schema.collections import PageList, Thumbnail
 from emdex.schema.filters import Filters
 from emdex.schema.jobs import JobKind
-from emdex.schema.materials import MaskReply, ReviewReply
-from emdex.schema.search import Box, ExplainReply, Matching, Polygon
+from emdex.schema.materials import MaskFile, MaskReply, ReviewReply
+from emdex.schema.search import ExplainReply, FeatureCollection, Matching, OutlinedHit, Polygon
 from emdex.schema.system import WorkerInfo
 
 
@@ -58,7 +58,7 @@ class Learnt(Reply):
 class StoredImage(Reply):
     key: str
     segment: SegmentEntry
-    row: int
+    number: int  # among the segment's images
 
 
 class Described(Reply):
@@ -70,6 +70,8 @@ class QueryRegion(Reply):
 
     image: str | None = None
     stored: StoredImage | None = None
+    page: int = 0
+    pixel_size: float | None = None  # in metres
     box: Box | None = None
     mask: str | None = None
     polygon: Polygon | None = None
@@ -78,6 +80,7 @@ class QueryRegion(Reply):
 
 class QueryMark(QueryRegion):
     yes: bool
+    key: str | None
     name: str  # for errors
 
 
@@ -127,15 +130,22 @@ class Partition(Reply):
     metadata_version: int
 
 
-ScoredImage = tuple[float, str, str | None, list[float] | None]  # distance, key, group and coverage
-F = TypeVar("F", bound=tuple[float, str, str | None, Any])
+class ScoredImage(NamedTuple):
+    """These sort as hits do."""
+
+    distance: float
+    key: str
+    page: int
+    box: tuple[int, ...]  # empty for a whole page
+    group: str | None
+    coverage: list[float] | None = None
 
 
-def best_of_groups(hits: Iterable[F]) -> list[F]:
+def best_of_groups(hits: Iterable[ScoredImage]) -> list[ScoredImage]:
     """Nearest first, ties by key, and only the first of each group. None is no group."""
-    best: dict[object, F] = {}
+    best: dict[object, ScoredImage] = {}
     for hit in sorted(hits):
-        best.setdefault((hit[1],) if hit[2] is None else hit[2], hit)
+        best.setdefault(hit[1:4] if hit.group is None else hit.group, hit)
     return list(best.values())
 
 
@@ -148,6 +158,7 @@ class ScoreTask(Task[Scored]):
     query: Query
     partition: Partition
     k: int
+    places: int
     max_distance: float | None
     group_by: str | None
     coverage: bool
@@ -157,6 +168,7 @@ class ScoreTask(Task[Scored]):
 class Covered(Reply):
     keys: list[str]
     shares: Array
+    areas: Array  # in square metres; NaN if unknown
     groups: list[str | None]  # by key, if they were asked for
 
 
@@ -171,8 +183,8 @@ class CoverTask(Task[Covered]):
 class MaskTask(Task[MaskReply]):
     reply = MaskReply
     query: Query
-    image: StoredImage
-    box: Box | None
+    target: QueryRegion
+    wanted: MaskFile
 
 
 class SaveTask(Task[Nothing]):
@@ -190,6 +202,8 @@ class Doubt(Reply):
 
     worth: float
     image: StoredImage
+    page: int
+    box: Box | None
     center: Array
 
 
@@ -215,6 +229,24 @@ class ExplainTask(Task[ExplainReply]):
     reply = ExplainReply
     query: Query
     image: StoredImage
+    page: int | None
+    box: Box | None
+
+
+class PagesTask(Task[PageList]):
+    """The query's one part is the image."""
+
+    reply = PageList
+    query: Query
+
+
+class OutlineTask(Task[FeatureCollection]):
+    """The query's parts are the images that the hits name."""
+
+    reply = FeatureCollection
+    query: Query
+    hits: list[OutlinedHit]
+    in_pixels: bool
 
 
 class ThumbnailTask(Task[Thumbnail]):
@@ -223,6 +255,8 @@ class ThumbnailTask(Task[Thumbnail]):
     stored: tuple[str, str] | None = None  # source and key
     reading: Reading
     side: int
+    page: int = 0
+    box: Box | None = None
 
 
 class SourceTask(Task[Nothing]):
@@ -235,7 +269,7 @@ TASKS: dict[str, type[Task[Any]]] = {
     task.__name__: task
     for task in (
         *(DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask, SourceTask),
-        *(MaskTask, SaveTask, DoubtTask, ReviewTask),
+        *(MaskTask, SaveTask, DoubtTask, ReviewTask, PagesTask, OutlineTask),
     )
 }
 

@@ -102,7 +102,8 @@ class Teacher:
                         names[at], partial(self._mark, query, asked[at], method)
                     )
             marks = [made[at] for at in range(len(asked))]
-            _check_apart(asked, marks)
+            if not asked[0].saved:
+                _check_apart(asked, marks)
             owners = np.repeat(np.arange(len(marks)), [len(m.clusters.weights) for m in marks])
             examples = Examples(
                 np.concatenate([mark.clusters.centers for mark in marks]),
@@ -117,7 +118,7 @@ class Teacher:
     def feature_map(self, query: Query, part: QueryRegion, method: ClusteredMethod) -> FeatureMap:
         return self._maps.get(
             (self._pictures.identity(query, part), method),
-            lambda: method.feature_map(self._pictures.picture(query, part)),
+            lambda: method.large_feature_map(self._pictures.picture(query, part)),
         )
 
     def _mark(self, query: Query, mark: QueryMark, method: ClusteredMethod) -> Mark:
@@ -142,5 +143,10 @@ class Teacher:
         area = np.ones(picture.pixels.shape[:2], bool) if region is None else region
         rows, columns = (np.flatnonzero(area.any(axis=axis)) for axis in (1, 0))
         area = area[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
-        pixels = xxh3_64_intdigest(picture.pixels.tobytes())
-        return Mark(pixels, clusters, (int(rows[0]), int(columns[0])), area)
+        corner = int(rows[0]), int(columns[0])
+        if picture.box is None:
+            return Mark(xxh3_64_intdigest(picture.pixels.tobytes()), clusters, corner, area)
+        x, y, width, _ = picture.box
+        top, left = (round(start * picture.pixels.shape[1] / width) for start in (y, x))
+        name = mark.key or (None if mark.saved else mark.image), mark.page, picture.original_size
+        return Mark(name, clusters, (top + corner[0], left + corner[1]), area)

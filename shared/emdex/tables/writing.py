@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from emdex.errors import InvalidRequest
-from emdex.paths import expanded
+from emdex.paths import write_file
 
 Cell = str | float | bool | None
 
@@ -38,8 +37,4 @@ def write_csv(
     path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]
 ) -> None:
     """UTF-8 with a byte-order mark, without which Excel assumes the local code page."""
-    content = csv_text(header, rows).encode("utf-8-sig", "backslashreplace")
-    try:
-        expanded(path).write_bytes(content)
-    except OSError as error:
-        raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
+    write_file(path, csv_text(header, rows).encode("utf-8-sig", "backslashreplace"))
