@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import dumps
 from typing import IO, Any
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -50,7 +51,10 @@ class Client:
             again = operation.access == "view" and operation.status == 200
             response = self._send(operation.verb, path, body, "application/json", again=again)
         else:
-            query = urlencode(request.model_dump(exclude=in_path, exclude_none=True))
+            fields = request.model_dump(exclude=in_path, exclude_none=True, exclude_defaults=True)
+            query = urlencode(
+                {n: dumps(v) if isinstance(v, dict) else v for n, v in fields.items()}
+            )
             response = self._send(operation.verb, f"{path}?{query}", again=operation.verb == "GET")
         with self._reaching():
             if operation.reply is Thumbnail:

@@ -3,26 +3,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emdex.errors import InvalidRequest
-from emdex_services.cli.notation import conditions, method_choice, number_or_text
+from emdex.values import number_or_text
+from emdex_services.cli.filters import conditions
+from emdex_services.cli.notation import method_choice
 from emdex_services.cli.output import printable
 
 
 @pytest.mark.parametrize(
     ("clauses", "condition"),
     [
-        (["x=007"], ["007"]),
-        (["x = oak, smoked"], ["oak, smoked", "oak", "smoked"]),
-        (["x=12.50", "x=TRUE"], ["12.50", 12.5, "TRUE", "true"]),
-        (["x=-1.5..2"], {"min": -1.5, "max": 2}),
-        (["x>=1", "x<=2"], {"min": 1, "max": 2}),
-        (["x=2024-01-01.."], {"min": "2024-01-01"}),
+        (["x=007"], {"any": ["007"]}),
+        (["x = oak, smoked", "X=1..2"], {"any": ["oak, smoked", "1..2"]}),
+        (["x>=$1", "x<=2,5"], {"min": "$1", "max": "2,5"}),
+        (["x!=a", "x != b=c"], {"not": {"any": ["a", "b=c"]}}),
     ],
 )
-def test_conditions(clauses, condition):
+def test_a_condition_passes_its_text_on(clauses, condition):
     assert conditions(clauses) == {"x": condition}
 
 
-@pytest.mark.parametrize("clauses", [["x"], ["x="], ["x!=1"], ["x=1", "x>=2"], ["x>=1", "x>=2"]])
+@pytest.mark.parametrize("clauses", [["x"], ["x="], ["x>1"], ["=1"], ["x>=1", "x>=2"]])
 def test_no_condition_is_dropped(clauses):
     with pytest.raises(InvalidRequest, match="--where"):
         conditions(clauses)

@@ -76,7 +76,7 @@ def test_a_mask_and_a_piped_picture(run, shop, monkeypatch):
         ("search shop q.png --method sift", "sift"),
         ("search shop q.png --where size=3", "the fields are kind, lot"),
         ("search shop q.png --where lot>1", "--where takes"),
-        ("search shop q.png --where lot=0,5..2", "decimal point"),
+        ("search shop q.png --where lot=1,000..2000", "is ambiguous"),
         ("search shop q.png --sheet q.png", "a picture of the query"),
         ("search shop q.png -k 0", "k:"),
         ("search shop q.png --url localhost:8000", "http://"),

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emdex.errors import InvalidRequest
-from emdex.index.metadata import KeyPattern
+from emdex.index.key_pattern import KeyPattern
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 import csv
 import io
 import unicodedata
+from datetime import date, datetime
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,7 +26,7 @@ def read(tmp_path_factory):
 
     def read(content, keys=KEYS, existing=(), **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_metadata(path, Names(keys, "/shares/photos"), existing, options)
+        return read_metadata(path, Names(keys, "/shares/photos"), existing, options)[:2]
 
     return read
 
@@ -81,6 +83,10 @@ def test_however_it_was_saved_it_reads_the_same(read, content):
         (["01.02.2024", "unknown"], ["2024-02-01", "unknown"]),
         (["1/2/2024", "1/31/2024 1:05 PM"], ["2024-01-02", "2024-01-31 13:05"]),
         (["31-Jan-24", "2024/2/1"], ["2024-01-31", "2024-02-01"]),
+        (["January 31, 2024", "1 Feb 2024 9:30 AM"], ["2024-01-31", "2024-02-01 09:30"]),
+        (["31-Jan-60", "1/31/60"], ["1960-01-31", "1960-01-31"]),
+        (["\uff11\uff12", "\uffe5\uff13\uff0e\uff15"], [12, 3.5]),
+        (["\uff10\uff17", "5²"], ["\uff10\uff17", "5²"]),
         (["1.2.3", "10.2.1"], ["1.2.3", "10.2.1"]),
     ],
 )
@@ -106,8 +112,9 @@ def test_a_column_is_read_as_a_whole(read, cells, values):
         ("wool/a.jpg,1\nsilk/b.jpg,2\n", "needs a header row"),
         ("", "needs a header row"),
         ("file,x\nold/a.jpg,1\n", "no row names an indexed image ('old/a.jpg' on line 2)"),
-        (b"file,x\nwool/a.jpg,\xe9cru\nsilk/b.jpg,\xc3\xa9cru\n", "line 3 is neither Unicode nor"),
-        (b"PK\x03\x04\x14\0", "save the sheet as CSV"),
+        (b"PK\x03\x04\x14\0", "not a sound .xlsx workbook"),
+        ("file;x\na;ウール".encode("cp932"), "name its encoding"),
+        (b"\xd0\xcf\x11\xe0", "an old or locked workbook"),
         ("file,x\nwool/a.jpg," + "x" * 5000, "line 2 has a value of over 4,096"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -146,17 +153,46 @@ def test_western_text_is_read_however_often_one_word_comes(read, word):
         ("шерсть", "cp1251"),
         ("μαλλί", "cp1253"),
         ("hnědá", "cp1250"),
+        ("szőnyeg", "cp1250"),
         ("wełna", "cp1250"),
         ("halı", "cp1254"),  # noqa: RUF001
         ("羊毛", "gbk"),
-        ("ウール", "cp932"),
     ],
 )
-def test_another_code_page_has_to_be_named(read, word, encoding):
+def test_another_code_page_shows_in_the_report_and_has_to_be_named(read, word, encoding):
     content = f"file;x\nwool/a.jpg;{word}\n".encode(encoding)
-    with pytest.raises(InvalidRequest, match="--encoding"):
-        read(content)
+    report = read(content)[1]
+    assert (report.encoding, report.sample) == (
+        "Windows-1252",
+        word.encode(encoding).decode("cp1252"),
+    )
     assert read(content, encoding=encoding)[0] == {"wool/a.jpg": {"x": word}}
+
+
+def test_a_workbook_loads_as_its_csv_would(read):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["not this sheet"])
+    book.active = sheet = book.create_sheet("Stock")
+    for row in (
+        ["Spring catalogue"],
+        [],
+        ["File", "SKU", "Mass", "Price", "Off", "Added", "Sold"],
+        ["a.jpg", 7, 1.234, "24,50", 0.07, date(2024, 2, 1), True],
+        ["gone.jpg", 8],
+        ["b.jpg", 120, 2, 4.125, 0.125, datetime(2024, 2, 3, 9, 30), False],
+    ):
+        sheet.append(row)
+    for line in "46":
+        sheet[f"B{line}"].number_format, sheet[f"E{line}"].number_format = "000", "0.0%"
+    book.save(saved)
+    metadata, report = read(saved.getvalue())
+    assert (metadata, report.unknown) == (
+        read(
+            "File;SKU;Mass;Price;Off;Added;Sold\na.jpg;007;1,234;24,50;7,0%;01.02.2024;TRUE\n"
+            "b.jpg;120;2;4,125;12,5%;03.02.2024 9:30;FALSE"
+        )[0],
+        {5: "gone.jpg"},
+    )
 
 
 def test_another_column_settles_the_decimal_mark(read):

@@ -27,7 +27,7 @@ def test_excel_gets_its_mark_and_numbers_stay_numbers(tmp_path):
 def test_what_was_written_loads_again(tmp_path):
     fields = {"a": "=1+1", "b": "'@x", "c": "007", "d": -1.125, "e": True}
     write_csv(tmp_path / "a.csv", ["key", *fields], [["-a.jpg", *fields.values()]])
-    metadata, _ = read_metadata(tmp_path / "a.csv", Names(["-a.jpg"], "/photos"), [], {})
+    metadata, *_ = read_metadata(tmp_path / "a.csv", Names(["-a.jpg"], "/photos"), [], {})
     assert metadata == {"-a.jpg": fields}
 
 

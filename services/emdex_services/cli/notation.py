@@ -1,13 +1,9 @@
 """The short forms that options are written in."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
 from emdex.errors import InvalidRequest
 
-_COMPARISON = re.compile(r"([^=<>!]+)(>=|<=|=)(.*)", re.DOTALL)
-_DECIMAL = re.compile(r"-?(0|[1-9]\d*)\.\d+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -40,13 +36,6 @@ def pair(text: str, form: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def number_or_text(text: str) -> float | str:
-    """A number only if it is written back the same, so that 007 and 1.10 stay codes."""
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
-        return int(text)
-    return float(text) if _DECIMAL.fullmatch(text) and str(float(text)) == text else text
-
-
 def method_choice(text: str) -> str | dict[str, float]:
     """`texture`, `haar=0.5,moments=0.5`, or `haar,moments` for weights of 1."""
     if not re.search("[=,]", text):
@@ -58,47 +47,3 @@ def method_choice(text: str) -> str | dict[str, float]:
             raise InvalidRequest(f"--method takes a name or haar=0.5,moments=0.5, not {text!r}")
         weights[name] = float(weight)
     return weights
-
-
-def _spellings(value: str) -> list[Any]:
-    """The values that a word may stand for: a CSV's 12.50 and TRUE are kept as 12.5 and true."""
-    if _DECIMAL.fullmatch(value):
-        return [value, float(value)]
-    return [value, value.lower()] if value.lower() in ("true", "false") else [value]
-
-
-def _end(text: str) -> float | str:
-    if re.fullmatch(r"[-\d.]+,[\d,.]+", text):
-        raise InvalidRequest(f"write the end of a range with a decimal point only, not {text!r}")
-    return float(text) if _NUMBER.fullmatch(text) else text
-
-
-def conditions(clauses: Sequence[str]) -> dict[str, Any]:
-    """From `lot=3`, `lot=3,4`, `width=10..20`, `width>=10` and `width<=20`."""
-    where: dict[str, Any] = {}
-    for clause in clauses:
-        if not (found := _COMPARISON.fullmatch(clause)) or not found[3].strip():
-            raise InvalidRequest(
-                f"--where takes lot=3, lot=3,4, width=10..20, width>=10 or width<=20, "
-                f"not {clause!r}"
-            )
-        field, sign, value = found[1].strip(), found[2], found[3].strip()
-        condition: Any
-        if sign == "=" and ".." not in value:
-            # The whole is a choice too, for a value that has a comma in it.
-            words = dict.fromkeys([value, *(word.strip() for word in value.split(","))])
-            condition = [spelling for word in words for spelling in _spellings(word)]
-        else:
-            low, _, high = {">=": f"{value}..", "<=": f"..{value}", "=": value}[sign].partition(
-                ".."
-            )
-            ends = {"min": low.strip(), "max": high.strip()}
-            condition = {name: _end(end) for name, end in ends.items() if end}
-        held = where.setdefault(field, type(condition)())
-        if isinstance(held, list) and isinstance(condition, list):
-            held += condition
-        elif isinstance(held, dict) and isinstance(condition, dict) and not held.keys() & condition:
-            held |= condition
-        else:
-            raise InvalidRequest(f"--where has conditions on {field} that do not combine")
-    return where

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from emdex.errors import InvalidRequest
+from emdex.values import number_or_text
 from emdex_services.cli import notation
 
 _SIDES = "TOP,RIGHT,BOTTOM,LEFT"
@@ -84,5 +85,5 @@ def _by_method(parameters: list[str]) -> dict[str, dict[str, float | str]]:
         method, _, name = path.partition(".")
         if not name:
             raise InvalidRequest(f"{text!r} is not of the form METHOD.NAME=VALUE")
-        found.setdefault(method, {})[name] = notation.number_or_text(value)
+        found.setdefault(method, {})[name] = number_or_text(value)
     return found

@@ -133,7 +133,10 @@ def _tag(route: Operation[Any, Any]) -> str:
 def _parameter(name: str, place: str, schema: Json, required: bool) -> Json:
     if "anyOf" in schema:  # "or null", which a URL says by leaving the field out
         schema = schema["anyOf"][0] | {k: v for k, v in schema.items() if k == "description"}
-    return {"name": name, "in": place, "required": required, "schema": schema}
+    form: Json = {"schema": schema}
+    if schema.get("type") == "object":
+        form = {"content": {"application/json": form}}
+    return {"name": name, "in": place, "required": required, **form}
 
 
 def _form(fields: Json) -> Json:

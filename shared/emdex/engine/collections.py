@@ -13,9 +13,10 @@ from emdex.errors import Conflict, Corrupt, InvalidRequest, NotFound
 from emdex.index import collection
 from emdex.index.collection import TRASH, CollectionRecord, Snapshot, Trash, read_snapshot
 from emdex.index.integrity import check_segment
+from emdex.index.key_pattern import key_pattern
 from emdex.index.manifest import Generation, Manifest, Recipe
 from emdex.index.materials import check_material
-from emdex.index.metadata import Shard, fields_in_use, key_pattern, shards_path
+from emdex.index.metadata import Shard, fields_in_use, shards_path
 from emdex.index.segment import MissingSegment
 from emdex.jobs import lifecycle, query_jobs
 from emdex.jobs.planner import key_filter

@@ -21,7 +21,7 @@ from emdex.index.collection import (
 from emdex.index.integrity import check_segment
 from emdex.index.manifest import Manifest
 from emdex.index.materials import check_material, material_blobs
-from emdex.index.metadata import Shard, shards_path
+from emdex.index.metadata import Shard, recounted, shards_path
 from emdex.index.segment import MissingSegment, read_blob
 from emdex.limits import MAX_MATERIAL_BYTES
 from emdex.stores.base import Store
@@ -29,7 +29,9 @@ from emdex.stores.format import Record, unseal
 from emdex.stores.transaction import Transaction, delete_all, transact
 
 MAX_MEMBER_BYTES = MAX_MATERIAL_BYTES
-_MEMBER = re.compile(r"(segment|material)/[0-9a-f]{16}/\w{1,100}|metadata/\d{4}", re.ASCII)
+_MEMBER = re.compile(
+    r"(segment|material)/[0-9a-f]{16}/\w{1,100}|metadata/(\d{4}|summary)", re.ASCII
+)
 _IMPORT_SECONDS = 86_400  # after which the remains of an import that was killed are deleted
 
 
@@ -150,6 +152,7 @@ def _restore(
     for material in contents.materials.values():
         check_material(store, new_id, material)
     record = record.replace(metadata_version=len(contents.shards), materials=contents.materials)
+    record = recounted(store, record)
 
     def publish(transaction: Transaction) -> None:
         if transaction.get(collection.record_name(record.name), CollectionRecord):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from emdex.errors import InvalidRequest
 from emdex.limits import MAX_CHOICES, MAX_FIELDS
@@ -12,38 +12,63 @@ from emdex.schema.base import FieldName, Request
 from emdex.schema.collections import Text, Value
 
 
-class Range(Request):
-    """Both ends count. Numbers compare as numbers, text as text."""
-
-    min: float | Text | None = None
-    max: float | Text | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if len({type(end) for end in (self.min, self.max) if end is not None}) != 1:
-            raise ValueError("a range has min, max or both, and they are both numbers or both text")
-        return self
-
-
 def _kind(condition: Any) -> str:
-    if isinstance(condition, dict | Range):
-        return "[range]"
+    if isinstance(condition, dict | Request):
+        return "[tests]"
     return "[choice]" if isinstance(condition, list | tuple | set | frozenset) else "[value]"
 
 
-Condition = Annotated[
-    Annotated[Value, Tag("[value]")]
-    | Annotated[list[Value], Field(max_length=MAX_CHOICES), Tag("[choice]")]
-    | Annotated[Range, Tag("[range]")],
-    Discriminator(_kind),
-]
+One = Annotated[Value, Tag("[value]")]
+Several = Annotated[list[Value], Field(max_length=MAX_CHOICES), Tag("[choice]")]
+
+
+class Range(Request):
+    """All that is given must hold. Text is read by the field's type."""
+
+    min: float | Text | None = None
+    """This end counts too, as does `max`."""
+    max: float | Text | None = None
+    any: (
+        Annotated[
+            One | Several, Discriminator(lambda value: _kind(value).replace("tests", "value"))
+        ]
+        | None
+    ) = None
+    """Choices as people type them: `"3, 4"`, `"10..20"`, or a list of such."""
+
+    @property
+    def typed(self) -> list[Value]:
+        return [] if self.any is None else self.any if isinstance(self.any, list) else [self.any]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if all(value is None for _, value in self):
+            raise ValueError("a condition has at least one of min, max, any and not")
+        if sum(str(text).count(",") + 1 for text in self.typed) > MAX_CHOICES:
+            raise ValueError(f"a condition has at most {MAX_CHOICES:,} choices")
+        return self
+
+
+class Tests(Range):
+    """All that is given must hold. Text is read by the field's type."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    but: (
+        Annotated[One | Several | Annotated[Range, Tag("[tests]")], Discriminator(_kind)] | None
+    ) = Field(None, alias="not")
+    """Anything but this. An image without the field passes."""
+
+
+Condition = Annotated[One | Several | Annotated[Tests, Tag("[tests]")], Discriminator(_kind)]
+Where = Annotated[dict[FieldName, Condition], Field(max_length=MAX_FIELDS)]
 
 
 class Filters(Request):
     prefix: Text = ""
     """Only keys that start with this."""
-    where: dict[FieldName, Condition] = Field({}, max_length=MAX_FIELDS)
-    """By metadata field: a value, a list of values, or `{"min": ..., "max": ...}`."""
+    where: Where = {}
+    """By metadata field: a value, a list of values, or an object with `min`, `max`, `not`."""
 
 
 def field_named(name: str, fields: Sequence[str]) -> str:

@@ -1,1 +1,1 @@
-"""CSV files as spreadsheets save and open them."""
+"""CSV files and workbooks, as spreadsheets save and open them."""

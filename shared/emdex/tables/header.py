@@ -39,6 +39,17 @@ class HeaderFinder:
         return max(found, key=lambda header: header.images, default=None)
 
     def _labelled(self, row: Row) -> list[int]:
-        labels = [label(cell).replace("_", " ") for cell in row.cells]
-        wanted = [label(self.key_column).replace("_", " ")] if self.key_column else _KEY_LABELS
-        return [labels.index(name) for name in wanted if name in labels]
+        wanted = [self.key_column] if self.key_column else _KEY_LABELS
+        return [place for name in wanted if (place := _place(row, name)) >= 0]
+
+
+def header_with(column: str, rows: list[Row]) -> Header | None:
+    """The fullest row that has a cell with this label, the first of equals."""
+    found = [at for at, row in enumerate(rows) if _filled(row) > 1 and _place(row, column) >= 0]
+    at = max(found, key=lambda at: _filled(rows[at]), default=None)
+    return None if at is None else Header(at, _place(rows[at], column), 0)
+
+
+def _place(row: Row, column: str) -> int:
+    labels = [label(cell.replace("_", " ")) for cell in (*row.cells, column)]
+    return labels.index(labels[-1]) if labels[-1] in labels[:-1] else -1

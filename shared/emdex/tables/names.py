@@ -1,22 +1,20 @@
 """Which image a name in a spreadsheet means."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from emdex.values import folded
 
-def folded(name: str) -> str:
-    """Without the differences that typing, Windows and macOS bring in."""
-    if not name.isascii():
-        name = unicodedata.normalize("NFKC", name)
-    return name.casefold().replace("\\", "/").strip().removeprefix("./")
+
+def _path(name: str) -> str:
+    return folded(name).strip().removeprefix("./")
 
 
 class Names:
     def __init__(self, keys: Iterable[str], source: str) -> None:
         self._keys = dict.fromkeys(keys)
-        self._source = folded(source).rstrip("/")
+        self._source = _path(source).rstrip("/")
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -34,7 +32,7 @@ class Names:
         """By path, by file name, and by either without its extension: closest first."""
         paths, names, stems = (defaultdict[str, list[str]](list) for _ in range(3))
         for key in self._keys:
-            path = folded(key)
+            path = _path(key)
             folder, slash, name = path.rpartition("/")
             paths[path].append(key)
             names[name].append(key)
@@ -47,7 +45,7 @@ class Names:
         """The keys that it may mean: one, if it is neither unknown nor ambiguous."""
         if name in self._keys:
             return [name]
-        path = folded(name)
+        path = _path(name)
         found = next((index[path] for index in self._indexes if path in index), None)
         if found:
             # Files that differ in letter case alone are still told apart by it.

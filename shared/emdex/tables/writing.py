@@ -8,12 +8,10 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from emdex.paths import write_file
+from emdex.values import FORMULA
 
 Cell = str | float | bool | None
 
-# What a spreadsheet would run as a formula. Apostrophes are passed over so that the guard can be
-# taken off again without doubt.
-FORMULA = re.compile(r"'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
 
