@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from emdex.errors import InvalidRequest
-from emdex.schema.filters import field_named
 from emdex.tables.writing import Cell
 from emdex_services.cli import notation
 from emdex_services.cli.filters import FilterOptions
@@ -90,6 +89,8 @@ def coverage(
     with target.collection(name) as collection:
         options = matching.options() | filters.options()
         if group_by:
+            from emdex.schema.filters import field_named
+
             field = field_named(group_by, collection.info().fields)
             groups = {n: collection.coverage_by(field, *ask, **options) for n, ask in asked.items()}
             return _print_groups(field, groups, csv, as_json)
