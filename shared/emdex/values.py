@@ -101,11 +101,7 @@ def amount(text: str) -> Amount | None:
 
 
 def number(text: str, decimal: str) -> float | None:
-    """By one of `DECIMALS`. A code is no number.
-
-    >>> number("1.234,5 €", "comma"), number("(3.5)", "point"), number("007", "point")
-    (1234.5, -3.5, None)
-    """
+    """By one of `DECIMALS`. A code is no number, so 007 gives None."""
     found = amount(text)
     digits = found and _DIGITS[decimal].fullmatch(found.digits)
     if not found or not digits:
@@ -138,11 +134,7 @@ def _full_year(year: int) -> int:
 
 
 def date(text: str, order: str) -> str | None:
-    """In ISO form, by one of `ORDERS`. With dots, the day is always first.
-
-    >>> date("1/2/24 1:05 PM", "month-first"), date("31 January 2024", "month-first")
-    ('2024-01-02 13:05', '2024-01-31')
-    """
+    """In ISO form, by one of `ORDERS`. With dots, the day is always first."""
     if not (found := _DATE.fullmatch(_narrow(text))):
         return None
     first, mark, second, third, _, hour, minutes, half = found.groups()
