@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from emdex.emd.coverage import coverage
 from emdex.emd.ranking import Candidates, nearest, prepare
 from emdex.emd.reference import _pot
-from emdex.emd.terms import EmdTerm, PartVersions, VectorTerm
+from emdex.emd.terms import EmdTerm, VectorTerm
 from emdex.methods import get_method
 from tests.benchmarks import crops, stock
 
@@ -76,10 +76,12 @@ class Bench:
         self.wholes = [self.method.describe(picture) for picture, _ in self.views]
         self.rows = []
 
-    def term(self, *parts, **options):
+    def term(self, *parts, colour=1.0, any_camera=False, any_rotation=False):
         """Each part is (versions, fraction)."""
-        wanted = tuple(PartVersions(tuple(versions), fraction) for versions, fraction in parts)
-        return EmdTerm(self.method.name, 1.0, wanted, self.scale, self.method.emphasis(**options))
+        emphasis = self.method.emphasis(colour, any_camera)
+        emphasis = self.method.isotropic(emphasis) if any_rotation else emphasis
+        wanted = tuple(self.method.part(*part, emphasis / self.scale, any_camera) for part in parts)
+        return EmdTerm(self.method.name, 1.0, wanted, self.scale, emphasis)
 
     def partials(self, fraction=0.2, **options):
         return [[self.term(([box], fraction), **options)] for box in self.boxes]
@@ -133,9 +135,13 @@ class Bench:
             taken = seconds(partial(search, threads=2), queries, time.perf_counter)
             self.report(f"{work} top 10, two cores", images, taken)
 
-    def versions(self, **options):
-        found = [self.method.versions(*view, **options) for view in self.views[:5]]
-        return [[self.term((versions, 0.2))] for versions in found]
+    def versions(self, any_rotation, any_scale, any_camera=False):
+        options = {"any_rotation": any_rotation, "any_camera": any_camera}
+        found = [
+            self.method.versions(*view, any_rotation=any_rotation, any_scale=any_scale)
+            for view in self.views
+        ]
+        return [[self.term((versions, 0.2), **options)] for versions in found]
 
     def fused(self, segments, images):
         """Segments that also have the vector methods, and a term of each for every query."""
@@ -171,7 +177,7 @@ class Bench:
         row("any_camera", self.partials(any_camera=True))
         row("any_rotation", self.versions(any_rotation=True, any_scale=False))
         row("any_scale", self.versions(any_rotation=False, any_scale=True))
-        row("any_rotation and any_scale", self.versions(any_rotation=True, any_scale=True))
+        row("all three any_ options", self.versions(True, True, any_camera=True))
         for share in (0.5, 0.1, 0.01):
             among = each("allowed", lambda n, share=share: random.random(n) < share)
             row(f"filter that keeps {share:.0%}", partials, among=among)

@@ -1,14 +1,16 @@
-"""Swatches as users bring them: the figures of docs/methods.md, on the yardstick's mosaics.
+"""Swatches as users bring them: the figures of docs/methods.md, on the yardstick's sets.
 
-python -m tests.benchmarks.swatches
+python -m tests.benchmarks.swatches [photographs] [mosaics] [heat] [large] [colourways]
 """
 
+import argparse
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
+from skimage.color import lab2rgb
 
 import emdex
 from tests.benchmarks.quality import print_table, yardstick
@@ -38,9 +40,9 @@ CHANGES = {"any_rotation": turned, "any_scale": zoomed, "any_camera": shot}
 
 
 @contextmanager
-def indexed(folder):
+def indexed(folder, method="texture"):
     with tempfile.TemporaryDirectory() as data, emdex.open(data) as library:
-        collection = library.create_collection("trial", source=folder)
+        collection = library.create_collection("trial", source=folder, methods=[method])
         collection.index().wait()
         yield collection
 
@@ -85,7 +87,7 @@ def options_table(collection, patches, shares):
 def coverage_errors(collection, patches, shares):
     errors = {"present": [], "absent": []}
     for texture, patch in enumerate(patches):
-        for key, estimate in collection.coverage(emdex.Part(swatch(patch))).items():
+        for key, estimate in collection.coverage(emdex.Part(swatch(patch)), tolerance=0.7).items():
             truth = shares[key].get(texture, 0)
             errors["present" if truth else "absent"].append(100 * abs(estimate - truth))
     rows = [[name, float(np.median(e)), float(np.mean(e))] for name, e in errors.items()]
@@ -112,7 +114,7 @@ def heat_shares(folder, pages, patches, rng):
     print_table(["heat", "median", "mean"], [row])
 
 
-def large_photos(folder, rng):
+def large_photos(folder, rng, method):
     """Twelve photos enlarged to 24 megapixels, among 500 others, and crops saved out of them."""
     paths = sorted((DATA / "animals" / "photos").glob("*/*"))
     for path in paths:
@@ -124,7 +126,7 @@ def large_photos(folder, rng):
         for side, found in crops.items():
             x, y = rng.integers(6000 - side), rng.integers(4000 - side)
             found.append((f"large{n}.jpg", np.asarray(photo.crop((x, y, x + side, y + side)))))
-    with indexed(folder) as collection:
+    with indexed(folder, method) as collection:
 
         def firsts(side, any_scale):
             parts = {key: emdex.Part(crop, fraction=side**2 / 24e6) for key, crop in crops[side]}
@@ -139,20 +141,83 @@ def large_photos(folder, rng):
     print_table(["crop's side", "its photo comes first", "with any_scale"], rows)
 
 
+def photographs(folder, method):
+    """Real photographs: the yardstick's sets under each option."""
+    choices = {"none": [], **{name: [name] for name in CHANGES}, "all three": list(CHANGES)}
+    sets, columns = ["products", "rooms", "animals"], []
+    for name in sets:
+        trial = yardstick.SETS[name](Path(tempfile.mkdtemp(dir=folder)))
+        with indexed(trial.folder, method) as collection:
+
+            def precision(query, options):
+                parts = (emdex.Part(**part) for part in query.parts)
+                hits = collection.search(*parts, k=query.cutoff, **dict.fromkeys(options, True))
+                return 100 * np.mean([hit.key in query.relevant for hit in hits])
+
+            found = [[precision(q, each) for each in choices.values()] for q in trial.queries[name]]
+        gains = np.array(found) - np.array(found)[:, :1]
+        errors = gains.std(axis=0) / len(gains) ** 0.5
+        columns.append(
+            [f"{m:.1f} ({e:.1f})" for m, e in zip(np.mean(found, 0), errors, strict=True)]
+        )
+    print(f"{method}: precision, and the standard error of its difference from the first row\n")
+    print_table(["option", *sets], zip(choices, *columns, strict=True))
+
+
+def colourways(folder, pages):
+    """Four weaves, faint to bold, in six shades of one colour. Each asks for another weave."""
+    weaves, shades, rows = {18: 3, 20: 12, 51: 6, 83: 9}, range(34, 70, 6), []
+    for name, hue in {"grey": (0, 0), "blue": (-2, -22), "brown": (12, 20)}.items():
+        (folder / name).mkdir()
+        for page, depth in weaves.items():
+            cloth = pages[page][320:512, 200:392]
+            pattern = depth * (cloth - cloth.mean()) / cloth.std()
+            for shade in shades:
+                lightness = (shade + pattern).clip(15, 95)
+                rgb = lab2rgb(np.dstack(np.broadcast_arrays(lightness, *hue)))
+                image = Image.fromarray(np.rint(255 * rgb).astype(np.uint8))
+                image.save(folder / name / f"{page}-{shade}.png")
+        with indexed(folder / name) as collection:
+
+            def right(page, shade, colour):
+                part = emdex.Part(key=f"{page}-{shade}.png", fraction=0.3)
+                keys = [hit.key for hit in collection.search(part, k=24, colour=colour)]
+                other = next(key for key in keys if not key.startswith(f"{page}-"))
+                return other.endswith(f"-{shade}.png")
+
+            counts = (sum(right(p, s, c) for p in weaves for s in shades) for c in (1, 2.5, 4))
+            rows.append([name, *(f"{count} of 24" for count in counts)])
+    print_table(["the same shade comes first", "colour 1", "2.5", "4"], rows)
+
+
 def main():
+    tables = ["photographs", "mosaics", "heat", "large", "colourways"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tables", nargs="*", default=tables, metavar="|".join(tables))
+    parser.add_argument("--method", default="texture", help="for photographs and large")
+    args = parser.parse_args()
     rng, pages = np.random.default_rng(7), yardstick.album()
     patches = [
         Image.fromarray(page[64 - CONTEXT : 192 + CONTEXT, x - CONTEXT : x + SIDE + CONTEXT])
         for page, x in zip(pages, rng.integers(64, 449, len(pages)), strict=True)
     ]
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in range(3)]
-        shares = mosaics(folders[0], pages, rng)
-        with indexed(folders[0]) as collection:
+
+    def on_mosaics(folder):
+        shares = mosaics(folder, pages, rng)
+        with indexed(folder) as collection:
             options_table(collection, patches, shares)
             coverage_errors(collection, patches, shares)
-        heat_shares(folders[1], pages, patches, rng)
-        large_photos(folders[2], rng)
+
+    work = {
+        "photographs": lambda folder: photographs(folder, args.method),
+        "mosaics": on_mosaics,
+        "heat": lambda folder: heat_shares(folder, pages, patches, np.random.default_rng(8)),
+        "large": lambda folder: large_photos(folder, np.random.default_rng(9), args.method),
+        "colourways": lambda folder: colourways(folder, pages),
+    }
+    for name in args.tables:
+        with tempfile.TemporaryDirectory() as scratch:
+            work[name](Path(scratch))
 
 
 if __name__ == "__main__":

@@ -89,7 +89,8 @@ class Space:
             versions = [self.wanted() for _ in range(random.choice([1, 1, 3]))]
             if random.random() < 0.1:
                 versions.append(versions[0])
-            parts.append(PartVersions(tuple(versions), float(fraction)))
+            handicaps = tuple(random.choice([0, 0.05, 2], len(versions) * random.integers(2)))
+            parts.append(PartVersions(tuple(versions), float(fraction), handicaps))
         scale = (self.spread.sum() + 0.01) * random.choice([0.02, 0.5, 1, 30])
         return EmdTerm(method, weight, tuple(parts), float(scale), self.emphasis())
 
@@ -119,6 +120,6 @@ def distance(term, signature):
     return gaps @ term.emphasis
 
 
-def ground(term, wanted, signature):
+def ground(term, wanted, signature, handicap=0):
     gaps = np.abs(wanted.centers[:, None] - signature.centers)
-    return -np.expm1(-(gaps @ term.emphasis) / term.scale)
+    return -np.expm1(-(gaps @ term.emphasis) / term.scale - handicap)

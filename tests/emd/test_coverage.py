@@ -15,7 +15,9 @@ def test_coverage_is_the_weight_of_the_clusters_within_the_tolerance(random):
     prepared = prepare(table)
     shares = coverage(term, prepared, tolerance)
     for row, at in np.ndindex(6, len(term.parts)):
-        costs = np.vstack([ground(term, v, table[row]) for v in term.parts[at].versions])
+        part = term.parts[at]
+        versions = enumerate(part.versions)
+        costs = np.vstack([ground(term, v, table[row], part.handicap(n)) for n, v in versions])
         assert shares[row, at] == table[row].weights[costs.min(axis=0) <= tolerance].sum()
     rows = random.integers(6, size=random.integers(4))
     assert np.array_equal(coverage(term, prepared, tolerance, rows), shares[rows])

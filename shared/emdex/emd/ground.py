@@ -18,6 +18,7 @@ class PackedQuery(NamedTuple):
 
     centers: Floats
     masses: Floats  # a version's masses sum to its part's fraction
+    handicaps: Floats  # by cluster, that of its version
     versions: NDArray[np.int64]  # version v owns the clusters versions[v]:versions[v + 1]
     parts: NDArray[np.int64]  # part p owns the versions parts[p]:parts[p + 1]
     fractions: Floats
@@ -30,31 +31,35 @@ class PackedQuery(NamedTuple):
 def pack(term: EmdTerm) -> PackedQuery:
     excess = max(1.0, sum(part.fraction for part in term.parts))  # by rounding
     fractions = [part.fraction / excess for part in term.parts]
-    centers, masses = [], []
+    centers, masses, handicaps = [], [], []
     supply = (Signature(np.zeros((1, len(term.emphasis))), np.ones(1)),)
-    parts = [part.versions if isinstance(part, PartVersions) else supply for part in term.parts]
-    for versions, fraction in zip(parts, fractions, strict=True):
-        for version in versions:
+    parts = [p if isinstance(p, PartVersions) else PartVersions(supply, 1) for p in term.parts]
+    for part, fraction in zip(parts, fractions, strict=True):
+        for n, version in enumerate(part.versions):
             order = (-version.weights).argsort(kind="stable")
             centers.append(version.centers[order])
             masses.append(version.weights[order] * (fraction / version.weights.sum()))
+            handicaps += [part.handicap(n)] * len(order)
     query = PackedQuery(
         np.concatenate(centers, dtype=float).clip(-1e100, 1e100),
         np.concatenate(masses, dtype=float),
+        np.array(handicaps, float),
         np.array([0, *map(len, masses)], np.int64).cumsum(),
-        np.array([0, *map(len, parts)], np.int64).cumsum(),
+        np.array([0, *(len(part.versions) for part in parts)], np.int64).cumsum(),
         np.array(fractions, float),
         np.array([isinstance(part, TaughtPart) for part in term.parts]),
         np.asarray(term.emphasis, float) / term.scale,
         float(sum(fractions)),
-        sum(max(len(version.weights) for version in versions) for versions in parts),
+        sum(max(len(version.weights) for version in part.versions) for part in parts),
     )
     if query.most_rows > ROW or query.centers.shape[1:] != query.gains.shape:
         raise ValueError(f"a query has at most {ROW} clusters, and an emphasis for each dimension")
-    if not np.isfinite(query.centers.sum() + query.masses.sum() + query.gains.sum()):
+    if not np.isfinite(
+        query.centers.sum() + query.masses.sum() + query.gains.sum() + sum(handicaps)
+    ):
         raise ValueError("a query must hold finite numbers")
-    if min(query.masses.min(), query.gains.min()) < 0:
-        raise ValueError("a query's weights and emphasis must not be negative")
+    if min(query.masses.min(), query.gains.min(), *handicaps) < 0:
+        raise ValueError("a query's weights, emphasis and handicaps must not be negative")
     return query
 
 
@@ -100,13 +105,17 @@ def read_image(segment: Any, row: int, scratch: Floats) -> ImageClusters:
 def l1_distances(
     query: PackedQuery, first: int, end: int, image: ImageClusters, out: Any, top: int
 ) -> None:
-    """`L1 / D` from the query's clusters `first:end` to the image's, in `out` from row `top` on."""
+    """`L1 / D + handicap` from the query's clusters `first:end` to the image's.
+
+    They go into `out`, from its row `top` on.
+    """
     dimensions, centers = len(query.gains), pointer(query.centers.ctypes.data, np.float64)
     stride = padded(image.columns)
     for i0 in range(first, end, 4):  # four sums at once hide the latency of each
         i1, i2, i3 = min(i0 + 1, end - 1), min(i0 + 2, end - 1), min(i0 + 3, end - 1)
         for at in range(0, stride, WIDTH):
-            s0 = s1 = s2 = s3 = splat(0.0, WIDTH)
+            s0, s1 = splat(query.handicaps[i0], WIDTH), splat(query.handicaps[i1], WIDTH)
+            s2, s3 = splat(query.handicaps[i2], WIDTH), splat(query.handicaps[i3], WIDTH)
             for k in range(dimensions):
                 values, gain = load(image.centers, k * stride + at, WIDTH), query.gains[k]
                 s0 = s0 + magnitude(values - centers[i0 * dimensions + k]) * gain

@@ -84,11 +84,15 @@ def _check(signature: Signature) -> None:
 
 
 def ground_distances(
-    query: Signature, image: Signature, scale: float, emphasis: Floats | float = 1.0
+    query: Signature,
+    image: Signature,
+    scale: float,
+    emphasis: Floats | float = 1.0,
+    handicap: float = 0.0,
 ) -> Floats:
     """Query clusters x image clusters."""
     l1 = [(np.abs(center - image.centers) * emphasis).sum(axis=1) for center in query.centers]
-    return np.asarray(-np.expm1(-np.array(l1) / scale))
+    return np.asarray(-np.expm1(-np.array(l1) / scale - handicap))
 
 
 def _transport(supply: Floats, costs: Floats, capacity: Floats) -> tuple[float, Floats]:
@@ -115,8 +119,11 @@ def flow(
             costs.append(np.where(True if regions is None else regions, own, 1)[None])
             continue
         options = [
-            (v.weights * part.fraction, ground_distances(v, signature, term.scale, term.emphasis))
-            for v in part.versions
+            (
+                version.weights * part.fraction,
+                ground_distances(version, signature, term.scale, term.emphasis, part.handicap(n)),
+            )
+            for n, version in enumerate(part.versions)
         ]
         chosen, nearest = options[0], np.inf
         for option in options if len(options) > 1 else ():

@@ -46,6 +46,7 @@ class _Coded(NamedTuple):
     offsets: NDArray[np.float32]  # by cluster: what to add to a distance between codes
     image_halves: NDArray[np.uint16]  # slots x runs x LANES: sum(w p) / 2 in the current block
     lanes: NDArray[np.float32]  # a number for each image of the current block
+    first_pair: int  # those before it have no emphasis, and are not read
 
 
 def scan(query: PackedQuery, layouts: Layouts, limits: Floats, out: Floats) -> None:
@@ -64,6 +65,7 @@ def scan(query: PackedQuery, layouts: Layouts, limits: Floats, out: Floats) -> N
         np.empty(clusters, np.float32),
         np.empty((int(layouts["most_clusters"].max()) * runs + 1) * LANES, np.uint16),
         np.empty(LANES, np.float32),
+        int((query.gains > 0).argmax()) // 2,
     )
     used = np.sort(query.gains[query.gains > 0])
     _scan(query, float(used[len(used) // 2]) if len(used) else 1.0, coded, layouts, limits, out)
@@ -102,7 +104,7 @@ def _encode(query: PackedQuery, unit: float, segment: Any, coded: _Coded) -> Non
         at = k // 2 * 4 + k % 2
         weights[at] = weights[at + 2] = int(gain * steps[k] / unit + 1e-9)
     for cluster in range(len(query.masses)):
-        beyond = slack = 0.0
+        beyond, slack = query.handicaps[cluster], 0.0
         for run in range(runs):
             total = 0
             for k in range(2 * RUN * run, min(2 * RUN * (run + 1), segment.dimensions)):
@@ -131,7 +133,7 @@ def _sum_block(codes: Any, slots: int, coded: _Coded) -> None:
     for slot in range(slots):
         for run in range(runs):
             half = splat(np.uint16(0), LANES)
-            for pair in range(RUN * run, min(RUN * (run + 1), pairs)):
+            for pair in range(max(RUN * run, coded.first_pair), min(RUN * (run + 1), pairs)):
                 values = load(codes, (slot * pairs + pair) * _BYTES, _BYTES)
                 half = half + (pair_products(values, _bytes(coded.weights[pair])) >> 1)
             store(halves, (slot * runs + run) * LANES, half)
@@ -158,7 +160,7 @@ def _nearest(codes: Any, slots: int, coded: _Coded, clusters: Any, ahead: int, p
             sum_a = half + coded.halves[a, run]
             sum_b = half + coded.halves[b, run]
             sum_c = half + coded.halves[c, run]
-            for pair in range(RUN * run, min(RUN * (run + 1), pairs)):
+            for pair in range(max(RUN * run, coded.first_pair), min(RUN * (run + 1), pairs)):
                 at = slot * pairs + pair
                 prefetch(codes, ahead + at * pace)
                 values, weight = load(codes, at * _BYTES, _BYTES), _bytes(weights[pair])

@@ -16,10 +16,17 @@ VERSION_TIE = 1e-10
 
 @dataclass(frozen=True)
 class PartVersions:
-    """`fraction` of one texture. Each image is compared with the nearest of its `versions`."""
+    """`fraction` of one texture. Each image is compared with the nearest of its `versions`.
+
+    A version's handicap, 0 or more, is added to the exponent of each of its ground distances.
+    """
 
     versions: tuple[Signature, ...]
     fraction: float
+    handicaps: tuple[float, ...] = ()  # by version; if empty, all are 0
+
+    def handicap(self, version: int) -> float:
+        return self.handicaps[version] if self.handicaps else 0.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class TaughtPart:
 class EmdTerm:
     """`weight` x the EMD of the joined parts, whose fractions sum to at most 1.
 
-    The ground distance of a plain part is `1 - exp(-sum(emphasis * |p - q|) / scale)`.
+    The ground distance of a plain part is `1 - exp(-sum(emphasis * |p - q|) / scale - handicap)`.
     """
 
     method: str

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emdex.emd.signature import Floats, Mask, Signature
-from emdex.emd.terms import Metric
+from emdex.emd.terms import Metric, PartVersions
 from emdex.errors import BadImage, InvalidRequest
 from emdex.images.picture import Crop, Picture
 
@@ -97,6 +97,25 @@ class EmdMethod(Method):
     @abstractmethod
     def turned(self, signature: Signature) -> tuple[Signature, ...]:
         """The signature itself, then as it would be at other angles."""
+
+    def isotropic(self, emphasis: Floats) -> Floats:
+        """The emphasis under `any_rotation`: a method may ignore angles in place of trying them."""
+        return emphasis
+
+    def sharpened(self, signature: Signature) -> tuple[Signature, ...]:
+        """The versions that `any_camera` adds, in case the picture was out of focus."""
+        return ()
+
+    def handicaps(self, versions: Sequence[Signature], gains: Floats) -> tuple[float, ...]:
+        """Those of `PartVersions`. `gains` is the emphasis divided by D."""
+        return ()
+
+    def part(
+        self, versions: Sequence[Signature], fraction: float, gains: Floats, any_camera: bool
+    ) -> PartVersions:
+        """A plain part as the kernels take it."""
+        every = (*versions, *(self.sharpened(versions[0]) if any_camera else ()))
+        return PartVersions(every, fraction, self.handicaps(every, gains))
 
     @abstractmethod
     def owners(self, picture: Picture, signature: Signature) -> NDArray[np.intp]:

@@ -21,6 +21,8 @@ _ZOOMS = tuple(2 ** (-step / 2) for step in (1, 2, 3, 4, 5, 6, -1))
 _SMALLEST_SIDE = 24  # a region shrunk below this many pixels no longer shows a texture
 CONTEXT = 48  # pixels around a region that still reach its cells
 _PATCH = 1024
+_HANDICAP = 0.05  # of every version but the first: the best of many tries is near by chance
+_ORDINARY_SHARE = 0.5  # of a version's gain on an ordinary photograph, which it pays back
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,9 @@ class ClusteredMethod(EmdMethod):
     most_clusters: ClassVar[int] = 32
     split_gain: ClassVar[float]
     local_cell: ClassVar[int] = 0  # a cell's side, if only pixels within CONTEXT reach its vector
+    # The mean vector of photographs, and what a blur of one pixel takes from a texture's vectors.
+    ordinary: ClassVar[Floats | None] = None  # without them, versions have no handicaps
+    sharpening: ClassVar[Floats]
 
     @abstractmethod
     def feature_map(self, picture: Picture) -> FeatureMap:
@@ -123,13 +128,34 @@ class ClusteredMethod(EmdMethod):
         sizes = [self.describe(picture, region)]
         if any_scale:
             views = (_zoomed(picture, region, zoom) for zoom in _ZOOMS)
-            sizes += [self.describe(*view) for view in views if view]
+            sizes += [self.describe_resized(*view) for view in views if view]
         if any_rotation:
             return tuple(version for size in sizes for version in self.turned(size))
         return tuple(sizes)
 
+    def describe_resized(self, picture: Picture, region: Mask) -> Signature:
+        """A version under `any_scale`."""
+        return self.describe(picture, region)
+
     def turned(self, signature: Signature) -> tuple[Signature, ...]:
         return (signature,)
+
+    def handicaps(self, versions: Sequence[Signature], gains: Floats) -> tuple[float, ...]:
+        """A version that has lost its pattern lies near everything, and would always be chosen.
+
+        So it pays for being more like an ordinary photograph than the part itself. A blurred part
+        is unlike one for no good reason: the first of its versions that is sharp sets the bar too.
+        """
+        if self.ordinary is None or len(versions) == 1:
+            return ()
+        likeness, sharpness = [], []
+        for each in versions:
+            offsets = each.centers - self.ordinary
+            spans = np.minimum((abs(offsets) * gains).sum(axis=1), 100)
+            likeness.append(float(np.log((each.weights * np.exp(-spans)).sum())))
+            sharpness.append(min((each.weights[:, None] * offsets * self.sharpening).sum(), 0))
+        bar = max(likeness[0], likeness[int(np.argmax(sharpness))])
+        return (0.0, *(_HANDICAP + _ORDINARY_SHARE * max(own - bar, 0) for own in likeness[1:]))
 
     def owners(self, picture: Picture, signature: Signature) -> NDArray[np.intp]:
         from emdex.features.clustering import nearest_centers

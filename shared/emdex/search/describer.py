@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from emdex.emd.classifier import Classifier
 from emdex.emd.signature import Signature
-from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart, Term, VectorTerm
+from emdex.emd.terms import EmdTerm, TaughtPart, Term, VectorTerm
 from emdex.errors import InvalidRequest
 from emdex.images.region import focus
 from emdex.methods.base import EmdMethod, Method, VectorMethod
@@ -47,10 +47,13 @@ class Describer:
                 terms.append(VectorTerm(name, weight, vector, method.metric, emphasis))
                 continue
             assert isinstance(method, EmdMethod)
+            if query.matching.any_rotation:
+                emphasis = method.isotropic(emphasis)
+            gains, any_camera = emphasis / query.scales[name], query.matching.any_camera
             wanted = tuple(
                 TaughtPart(Classifier(**dict(part)), fraction * method.region_share)
                 if isinstance(part, Learnt)
-                else PartVersions(tuple(version.signature() for version in part), fraction)
+                else method.part([each.signature() for each in part], fraction, gains, any_camera)
                 for part, fraction in zip(parts, query.fractions, strict=True)
             )
             terms.append(EmdTerm(name, weight, wanted, query.scales[name], emphasis))
