@@ -12,11 +12,11 @@ from tests.emd.problems import Space, randoms
 def test_scores_follow_the_formula_up_to_the_rounding_of_coordinates(random):
     space = Space.draw(random)
     classifier, points = space.classifier(), space.table(5).centers * (space.grid or 1.0)
-    points[0] += random.choice([0, 3, 1e4])
-    l1 = np.abs(points[:, None] - classifier.supports) @ classifier.gains
-    kernels = np.exp(-l1)
+    points[0] += random.choice([0, 1e4])
+    gaps = (points[:, None] - classifier.supports) * classifier.gains
+    kernels = np.exp(-np.linalg.norm(gaps, axis=2))
     widest = np.ptp(classifier.supports * classifier.gains, axis=0).max()
-    rounding = np.expm1(space.dimensions * max(widest / 255, 1e-6))
+    rounding = np.expm1(2 * space.dimensions**0.5 * max(widest / 1022, 1e-6))
     room = (kernels * rounding + 0.0005) @ np.abs(classifier.coefficients) + 1e-5
     expected = kernels @ classifier.coefficients + classifier.bias
     assert (np.abs(classifier.scores(points) - expected) <= room).all()

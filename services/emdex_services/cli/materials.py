@@ -90,7 +90,7 @@ def review(
         suggested = [
             {"key": part.key, "page": part.page, "box": part.box} for part in found.suggested
         ]
-        facts = {"accuracy": found.accuracy, "held_out": found.held_out, "advice": found.advice}
+        facts = {name: getattr(found, name) for name in ("accuracy", "drift", "held_out", "advice")}
         print_json(facts | {"doubtful": doubtful, "suggested": suggested})
     else:
         print_line(found.advice)

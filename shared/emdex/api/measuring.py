@@ -381,6 +381,7 @@ class Measuring:
             marks = self.material(marks)
         return Review(
             reply.accuracy,
+            reply.drift,
             reply.held_out,
             reply.advice,
             [getattr(marks, mark.side)[mark.number] for mark in reply.doubtful],

@@ -21,7 +21,11 @@ class Review:
     ----------
     accuracy
         From 0 to 1: how much of a held-out mark the others put on its own side, with yes and no
-        counting alike, so that guessing gives 0.5. None if a side has only one mark.
+        counting alike, so that guessing gives 0.5. None if a side has only one mark. Marks that
+        correct mistakes are the hardest cases, so it understates a material taught that way.
+    drift
+        The mean change in a marked picture's share when its own marks are held out, from 0 to 1.
+        None if too few pictures are marked.
     held_out
         `"pictures"` if all marks on a picture were held out together. `"marks"` if too few pictures
         are marked for that; marks on one picture are alike, so the accuracy then flatters.
@@ -42,6 +46,7 @@ class Review:
     """
 
     accuracy: float | None
+    drift: float | None
     held_out: str | None
     advice: str
     doubtful: list[Part] = field(repr=False)

@@ -107,6 +107,12 @@ def magnitude(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def root(_: Any, vector: Any) -> Any:
+    """The square roots of floats."""
+    return vector(vector), lambda _, builder, __, v: _call(builder, "sqrt", v[0].type, v[0])
+
+
+@intrinsic
 def load(_: Any, memory: Any, index: Any, width: Any) -> Any:
     """`width` elements of a contiguous array or a pointer, from the flat `index` on. Unchecked."""
     if not isinstance(width, types.IntegerLiteral):
@@ -209,6 +215,25 @@ def view(_: Any, vector: Any, element: Any) -> Any:
     return result(vector, element), lambda c, b, _, v: b.bitcast(v[0], c.get_value_type(result))
 
 
+def _wide_pairs(builder: Any, left: Any, right: Any, widen_left: Any) -> Any:
+    """`left * right` in 32 bits with neighbours added, spelt as LLVM finds x86's instructions."""
+    wide = ir.VectorType(cgutils.int32_t, left.type.count // 2)
+
+    def product(parity: int) -> Any:
+        half = wide(list(range(parity, left.type.count, 2)))
+        ours, theirs = (builder.shuffle_vector(vector, vector, half) for vector in (left, right))
+        return builder.mul(widen_left(ours, wide), builder.sext(theirs, wide))
+
+    return builder.add(product(0), product(1))
+
+
+@intrinsic
+def word_pair_products(_: Any, left: Any, right: Any) -> Any:
+    """`left * right` with neighbours added, for signed 16-bit integers."""
+    result = Vector(types.int32, left.width // 2)
+    return result(left, right), lambda _, b, __, v: _wide_pairs(b, v[0], v[1], b.sext)
+
+
 @intrinsic
 def pair_products(_: Any, values: Any, weights: Any) -> Any:
     """`values * weights` with neighbours added, for bytes; weights are at most 64."""
@@ -217,19 +242,13 @@ def pair_products(_: Any, values: Any, weights: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, vectors: Any) -> Any:
         narrow = context.get_value_type(result)
         wide = ir.VectorType(cgutils.int32_t, result.width)
-        halves = [wide(list(range(parity, values.width, 2))) for parity in (0, 1)]
         if "+ssse3" not in context.codegen().magic_tuple()[2]:
+            halves = [wide(list(range(parity, values.width, 2))) for parity in (0, 1)]
             long = ir.VectorType(narrow.element, values.width)
             products = builder.mul(*(builder.zext(vector, long) for vector in vectors))
             return builder.add(*(builder.shuffle_vector(products, products, h) for h in halves))
-
-        # The same, spelt so that LLVM finds x86's one instruction for it. The clamp never acts.
-        def product(half: Any) -> Any:
-            left, right = (builder.shuffle_vector(vector, vector, half) for vector in vectors)
-            return builder.mul(builder.zext(left, wide), builder.sext(right, wide))
-
-        sums = builder.add(*map(product, halves))
-        for name, edge in (("smin", 32767), ("smax", -32768)):
+        sums = _wide_pairs(builder, vectors[0], vectors[1], builder.zext)
+        for name, edge in (("smin", 32767), ("smax", -32768)):  # which never act, but x86 has them
             sums = _call(builder, name, wide, sums, wide([edge] * result.width))
         return builder.trunc(sums, narrow)
 

@@ -1,73 +1,112 @@
-"""Learning a classifier from examples: ridge regression of +1 and -1 with an L1 kernel."""
+"""Learning a classifier from examples, by Gaussian-process regression of +1 and -1.
 
+The covariance of two examples is `exp(-distance / width)`, a little more if they are on one
+picture, plus 1 for the bias. Every constant is a pure number, so none depends on a method's
+dimensions or scale. docs/materials.md says what they were chosen on.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
 from emdex.emd.classifier import Classifier
-from emdex.emd.signature import Floats, Mask
+from emdex.emd.signature import Floats, Indices, Mask
 
 MOST_SUPPORTS = 96
-_BANDWIDTH = 1.5
-_RIDGE = 0.1
-_SHARPNESS = 6.0
+_WIDTH = 2.0  # in root-mean-square radii of the examples
+_NOISE = 0.1  # the variance of a mark's label
+_QUIRK = 0.05  # the variance of what holds in one picture alone, and so is not carried to others
+_SHARPNESS = 14.0  # log odds for a score of 1; less gives a rare material false shares
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
     points: Floats  # n x d
-    weights: Floats  # those of one mark sum to about 1
+    weights: Floats  # those of a small mark sum to 1
     labels: Floats  # 1 for yes and -1 for no
-
-
-def _kernel(points: Floats, others: Floats, gains: Floats) -> Floats:
-    return np.asarray(np.exp(-cdist(points * gains, others * gains, "cityblock")))
-
-
-def _pivots(points: Floats, weights: Floats, gains: Floats) -> tuple[list[int], Floats]:
-    """Pivoted Cholesky: the examples that span the others best, and n x m features F with
-    `F @ F.T` near the kernel matrix. With few examples it takes all, and is exact."""
-    residual, chosen = np.ones(len(points)), list[int]()
-    features = np.zeros((len(points), min(len(points), MOST_SUPPORTS)))
-    for column in range(features.shape[1]):
-        at = int((residual * weights).argmax())
-        if residual[at] < 1e-6:
-            break
-        own = _kernel(points, points[at : at + 1], gains)[:, 0] - features @ features[at]
-        features[:, column] = own / np.sqrt(residual[at])
-        residual = residual - features[:, column] ** 2
-        chosen.append(at)
-    return chosen, features[:, : len(chosen)]
+    pictures: Indices  # equal for examples on one picture
 
 
 class Learner:
     def __init__(self, examples: Examples, emphasis: Floats) -> None:
-        self._examples = examples
-        points, weights = examples.points, examples.weights
-        mean = np.average(points, axis=0, weights=weights)
-        spread = np.sqrt(np.average((points - mean) ** 2, axis=0, weights=weights)) @ emphasis
-        gains = emphasis / max(_BANDWIDTH * float(spread), 1e-9)
-        chosen, features = _pivots(points, weights, gains)
-        self._features = np.column_stack([features, np.ones(len(points))])
-        *slopes, bias = _SHARPNESS * self._solve(weights)
-        coefficients = np.linalg.solve(features[chosen].T, slopes)
-        self.classifier = Classifier(points[chosen], coefficients, gains, float(bias))
+        self._examples, points = examples, examples.points
+        radius = float(np.sqrt(points.var(axis=0) @ emphasis**2))
+        self._gains = emphasis / max(_WIDTH * radius, 1e-9)
+        gram = self._kernel(points, points)
+        system = gram * (1 + _QUIRK * np.equal.outer(examples.pictures, examples.pictures)) + 1
+        system[np.diag_indices_from(system)] += _NOISE / np.maximum(examples.weights, 1e-9)
+        self._factor = cho_factor(system, overwrite_a=True, check_finite=False)
+        self._alpha = cho_solve(self._factor, examples.labels)
+        kept, coefficients, bias = np.arange(len(points)), self._alpha, self._alpha.sum()
+        if len(points) > MOST_SUPPORTS:
+            scores = gram @ self._alpha
+            kept, coefficients = _reduced(gram, scores, examples.weights)
+            bias += np.average(scores - gram[:, kept] @ coefficients, weights=examples.weights)
+        self.classifier = Classifier(
+            points[kept], _SHARPNESS * coefficients, self._gains, float(_SHARPNESS * bias)
+        )
 
-    def _solve(self, weights: Floats) -> Floats:
-        weighted = self._features.T * weights
-        normal = weighted @ self._features + _RIDGE * np.eye(len(weighted))
-        return np.asarray(np.linalg.solve(normal, weighted @ self._examples.labels))
+    def _kernel(self, points: Floats, others: Floats) -> Floats:
+        return np.asarray(np.exp(-cdist(points * self._gains, others * self._gains)))
 
-    def held_out(self, folds: NDArray[np.intp], ignored: Mask) -> Floats:
-        """Each example's score by a classifier that saw only the other folds, less `ignored`."""
-        features, labels = self._features, self._examples.labels
-        weighted = features.T * (self._examples.weights * ~ignored)
-        normal, right = weighted @ features + _RIDGE * np.eye(len(weighted)), weighted @ labels
-        scores = np.empty(len(folds))
-        for fold in np.unique(folds):
-            own = folds == fold
-            rest = normal - weighted[:, own] @ features[own], right - weighted[:, own] @ labels[own]
-            scores[own] = features[own] @ np.linalg.solve(*rest)
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.asarray(cho_solve(self._factor, np.eye(len(self._alpha))))
+
+    def held_out(self, folds: Indices, ignored: Mask) -> Floats:
+        """Each example's score had its fold and the `ignored` not been seen; 0 for the ignored.
+
+        With A the inverse of the covariance, leaving a set B out predicts
+        `labels[B] - solve(A[B, B], (A @ labels)[B])` for it, so nothing is fitted again.
+        """
+        inverse, labels = self._inverse, self._examples.labels
+        own = inverse[np.ix_(ignored, ignored)]
+        inverse = inverse - inverse[:, ignored] @ np.linalg.solve(own, inverse[ignored])
+        alpha, scores = inverse @ labels, np.zeros(len(labels))
+        for fold in np.unique(folds[~ignored]):
+            out = (folds == fold) & ~ignored
+            scores[out] = labels[out] - np.linalg.solve(inverse[np.ix_(out, out)], alpha[out])
         return scores
+
+    def change_without(self, out: Mask, points: Floats) -> Floats:
+        """By how much each point's probability changes if the examples `out` are not seen."""
+        inverse, alpha = self._inverse, self._alpha
+        without = alpha - inverse[:, out] @ np.linalg.solve(inverse[np.ix_(out, out)], alpha[out])
+        kernel = self._kernel(points, self._examples.points) + 1
+        before, after = (np.tanh(_SHARPNESS / 2 * kernel @ each) / 2 for each in (alpha, without))
+        return np.asarray(after - before)
+
+    def most_telling(self, points: Floats, worth: Floats) -> Iterator[int]:
+        """Each next point is the one whose label would most reduce the variance of all their
+        scores, weighted by `worth`, given the examples and the points before it."""
+        cross = self._kernel(points, self._examples.points) + 1
+        covariance = self._kernel(points, points) + 1 - cross @ cho_solve(self._factor, cross.T)
+        free = np.ones(len(points), bool)
+        while free.any():
+            spread = covariance.diagonal() + _NOISE
+            best = int(np.where(free, covariance**2 @ worth / spread, -1).argmax())
+            yield best
+            covariance = covariance - np.outer(covariance[best], covariance[best]) / spread[best]
+            free[best] = False
+
+
+def _reduced(gram: Floats, scores: Floats, weights: Floats) -> tuple[Indices, Floats]:
+    """Support vectors by matching pursuit, and their coefficients by least squares on `scores`."""
+    left, variance = scores.copy(), np.ones(len(gram))
+    factor, kept = np.zeros((MOST_SUPPORTS, len(gram))), list[int]()
+    for n in range(MOST_SUPPORTS):
+        gains = np.where(variance > 1e-4, left**2 / np.maximum(variance, 1e-4), -1)
+        if gains[best := int(gains.argmax())] < 0:  # only repeats of those kept are left
+            break
+        deviation = np.sqrt(variance[best])
+        factor[n] = (gram[best] - factor[:n, best] @ factor[:n]) / deviation
+        left -= factor[n] * (left[best] / deviation)
+        variance -= factor[n] ** 2
+        kept.append(best)
+    weighted = gram[kept] * weights
+    normal = weighted @ gram[:, kept] + 1e-9 * np.eye(len(kept))
+    return np.array(kept), np.linalg.solve(normal, weighted @ scores).astype(float)

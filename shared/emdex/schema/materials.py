@@ -80,6 +80,8 @@ class Suggestion(Reply):
 class ReviewReply(Reply):
     accuracy: float | None
     """On marks that were held out, with both sides counting alike. Null if a side has one mark."""
+    drift: float | None
+    """The mean change in a marked picture's share when its own marks are held out."""
     held_out: Literal["pictures", "marks"] | None
     """What was held out at a time. Marks on one picture are alike, so `marks` flatters."""
     advice: str

@@ -35,7 +35,7 @@ from emdex.search.query import (
 from emdex.search.tasks import Executor, Partition, Query, StoredImage, Task, best_of_groups
 from emdex.stores.base import Store
 
-_DOUBTS = 20  # gathered for each part that is suggested
+_DOUBTS = 256  # stored clusters among which suggestions are chosen
 
 A = TypeVar("A", bound=Reply)
 T = TypeVar("T")
@@ -139,7 +139,7 @@ class Coordinator:
 
     def review(self, request: materials.ReviewMaterial) -> materials.ReviewReply:
         query = self._query([schema.PartData(material=request.material)], request.method, request)
-        doubts, count = [], _DOUBTS * request.suggestions
+        doubts, count = [], _DOUBTS if request.suggestions else 0
         if count:
             replies = self._scatter(
                 query,

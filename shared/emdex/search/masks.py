@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from emdex.emd.classifier import Classifier
-from emdex.emd.signature import Mask, Singles
+from emdex.emd.signature import Floats, Mask, Singles
 from emdex.errors import InvalidRequest
+from emdex.features.clustering import nearest_centers
 from emdex.images.file import PictureFile
 from emdex.images.georeference import Georeference, mask_tiff
 from emdex.images.limits import MAX_PIXELS
@@ -25,15 +26,24 @@ from emdex.search.pictures import around
 
 Levels = NDArray[np.uint8]  # the probability of the material in 255ths
 
-_SMOOTHING = 1.5  # cells
+_SMOOTHING = 1.1  # cells
 _BLOCK = 3072  # working pixels a side
 
 
-def _levels(classifier: Classifier, feature_map: FeatureMap, picture: Picture) -> Levels:
+def _levels(
+    classifier: Classifier, feature_map: FeatureMap, picture: Picture, centers: Floats | None = None
+) -> Levels:
+    """With the picture's `centers`, a cell's score is averaged with its cluster's, which is less
+    noisy and is what the share counts."""
     from scipy.ndimage import gaussian_filter
 
     values, (height, width) = feature_map.values, picture.pixels.shape[:2]
-    scores = classifier.scores(values.reshape(-1, values.shape[2])).reshape(values.shape[:2])
+    cells = np.ascontiguousarray(values, np.float32).reshape(-1, values.shape[2])
+    scores = classifier.scores(cells)
+    if centers is not None:
+        owners = nearest_centers(cells, centers.astype(np.float32))
+        scores = (scores + classifier.scores(centers)[owners]) / 2
+    scores = scores.reshape(values.shape[:2])
     smooth: Singles = gaussian_filter(scores, _SMOOTHING, mode="nearest")
     rows, columns = np.minimum(np.divide((height, width), feature_map.cell), scores.shape)
     spread = Image.fromarray(smooth).resize(
@@ -51,14 +61,14 @@ def _visible(picture: Picture, crop: tuple[slice, slice]) -> int:
 
 
 def whole_mask(
-    classifier: Classifier, feature_map: FeatureMap, picture: Picture, box: Box
+    classifier: Classifier, feature_map: FeatureMap, centers: Floats, picture: Picture, box: Box
 ) -> tuple[Levels, float]:
     """The box of a page that is read whole, and the share of its visible pixels."""
     check_box(box, picture.original_size)
     height, width = picture.pixels.shape[:2]
     x, y, w, h = on_grid(box, picture.original_size, (width, height))
     crop = np.s_[y : y + h, x : x + w]
-    levels = _levels(classifier, feature_map, picture)[crop]
+    levels = _levels(classifier, feature_map, picture, centers)[crop]
     return levels, float(levels.sum() / 255 / max(_visible(picture, crop), 1))
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from emdex.emd.classifier import Classifier
+from emdex.emd.signature import Signature
 from emdex.errors import BadImage, Conflict
 from emdex.index.manifest import SegmentEntry
 from emdex.index.materials import save_material
@@ -16,7 +17,7 @@ from emdex.search import tasks
 from emdex.search.hits import Selected
 from emdex.search.masks import mask_reply, tiled_mask, whole_mask
 from emdex.search.pictures import Pictures
-from emdex.search.review import box_of, most_doubted, review, unlike
+from emdex.search.review import box_of, most_doubted, most_telling, review
 from emdex.search.teacher import Lesson, Teacher
 from emdex.stores.base import Store
 
@@ -41,9 +42,9 @@ class MaterialTasks:
         if not page.tiled:
             whole = target.model_copy(update={"box": None})
             picture = self._pictures.picture(query, whole)
-            made = whole_mask(
-                lesson.classifier, self._teacher.feature_map(query, whole, method), picture, box
-            )
+            found = self._teacher.feature_map(query, whole, method)
+            centers = self._teacher.clusters(query, whole, method).centers
+            made = whole_mask(lesson.classifier, found, centers, picture, box)
         return mask_reply(*made, box, task.wanted, page.georeference)
 
     def save(self, task: tasks.SaveTask) -> None:
@@ -56,7 +57,7 @@ class MaterialTasks:
         query, (lesson, method) = task.query, self._lesson(task.query)
 
         def suggestions() -> Iterator[Suggestion]:
-            for doubt in unlike(task.doubts, lesson.classifier):
+            for doubt in most_telling(task.doubts, lesson):
                 part = tasks.QueryRegion(stored=doubt.image, page=doubt.page, box=doubt.box)
                 with suppress(Conflict, BadImage):  # a file that has gone is not worth marking
                     self._pictures.check(query, part)
@@ -64,7 +65,10 @@ class MaterialTasks:
                     found = self._teacher.feature_map(query, part, method)
                     yield box_of(doubt, lesson.classifier.gains, found, picture)
 
-        return review(lesson, list(islice(suggestions(), task.suggestions)))
+        def clusters(mark: int) -> Signature:
+            return self._teacher.clusters(query, (query.parts[0].marks or ())[mark], method)
+
+        return review(lesson, clusters, list(islice(suggestions(), task.suggestions)))
 
 
 def doubts(

@@ -1,6 +1,6 @@
 """Whether a material can be trusted yet, and which parts are most worth marking next."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from emdex.emd.classifier import Classifier
 from emdex.emd.prepared import PreparedTable
-from emdex.emd.signature import WEIGHT_UNITS, Floats, Mask
+from emdex.emd.signature import WEIGHT_UNITS, Floats, Mask, Signature
 from emdex.images.page import rescaled
 from emdex.images.picture import Picture
 from emdex.methods.clustered import FeatureMap
@@ -18,46 +18,41 @@ from emdex.search.teacher import Lesson
 
 HeldOut = Literal["pictures", "marks"]
 
-_MOST_FOLDS, _MOST_DOUBTFUL = 50, 12
-_DOUBTFUL = 0.25  # a mark of which the others put less than this on its side
+_MOST_DOUBTFUL = 12
+_CONTRADICTED = 0.25  # a mark that the others score this far on the wrong side
 _ENOUGH_MARKS = 20
-_GOOD, _FAIR = 0.85, 0.7
-_SCENE = 4096  # working pixels: parts of a slide this far apart count as two pictures
+_STEADY = 0.1  # of an image; docs/materials.md says what errors went with a lesser drift
+_MOST_DRIFTS = 24  # pictures
 _BOX = 40  # working pixels a side
 
 
-def _folds(lesson: Lesson, yes: Mask) -> tuple[HeldOut, NDArray[np.intp]] | None:
-    """The fold of each mark. Holding one out must leave marks on both sides."""
-    numbers: dict[Hashable, int] = {}
-    scenes = [(mark.picture, *(at // _SCENE for at in mark.corner)) for mark in lesson.marks]
-    pictures = np.array([numbers.setdefault(scene, len(numbers)) for scene in scenes])
-    ways: dict[HeldOut, NDArray[np.intp]] = {"pictures": pictures, "marks": np.arange(len(yes))}
-    for held_out, units in ways.items():
-        folds = units % _MOST_FOLDS
-        if all(len(set(folds[yes == side].tolist())) > 1 for side in (True, False)):
-            return held_out, folds
-    return None
+def _leaves_both_sides(lesson: Lesson, folds: NDArray[np.intp]) -> bool:
+    labels = lesson.examples.labels
+    return all(len(np.unique(folds[labels == side])) > 1 for side in (1, -1))
 
 
-def _advice(accuracy: float | None, held_out: HeldOut | None, marks: int) -> str:
+def _advice(
+    accuracy: float | None, drift: float | None, held_out: HeldOut | None, marks: int
+) -> str:
     if accuracy is None:
         return "Too few marks to check: give at least two of yes and two of no."
     found = f"Right on {accuracy:.0%} of the marks that it had not seen."
-    if held_out == "marks":
+    if held_out == "marks" or drift is None:
         return f"{found} Do not trust that yet: put yes and no marks on more than one picture."
     if marks < _ENOUGH_MARKS:
         return f"{found} Do not trust it yet: {marks} marks are few, so go on to {_ENOUGH_MARKS}."
-    if accuracy >= _GOOD:
-        return f"{found} That is good: look at a few masks, and measure."
-    if accuracy >= _FAIR:
-        return f"{found} That is fair: look at a few masks, and mark where they are wrong."
-    return f"{found} That is weak: check the doubtful marks, and add marks like them."
+    moves = (
+        f"Without its own marks, a picture's share moves by {100 * drift:.0f} points on average."
+    )
+    if drift < _STEADY:
+        return f"{found} {moves} That is steady: look at a few masks, and measure."
+    return f"{found} {moves} That is not steady yet: mark more pictures, as suggested."
 
 
 def _by_mark(lesson: Lesson, folds: NDArray[np.intp], ignored: Mask) -> tuple[Floats, Floats]:
     """When it is held out: how much of each mark is put on its own side, and by what margin."""
     examples, owners = lesson.examples, lesson.owners
-    margins = lesson.learner.held_out(folds[owners], ignored[owners]) * examples.labels
+    margins = lesson.learner.held_out(folds, ignored[owners]) * examples.labels
     shares = examples.weights / np.bincount(owners, examples.weights)[owners]
     agreement, margin = (np.bincount(owners, shares * each) for each in (margins > 0, margins))
     return agreement.astype(float), margin.astype(float)
@@ -65,51 +60,69 @@ def _by_mark(lesson: Lesson, folds: NDArray[np.intp], ignored: Mask) -> tuple[Fl
 
 def _doubtful(lesson: Lesson, yes: Mask) -> Iterator[DoubtfulMark]:
     """A slip makes its neighbours look wrong too, so each is set aside before the next."""
-    folds, ignored = np.arange(len(yes)) % _MOST_FOLDS, np.zeros(len(yes), bool)
+    ignored = np.zeros(len(yes), bool)
     while ignored.sum() < _MOST_DOUBTFUL:
-        agreement, margins = _by_mark(lesson, folds, ignored)
+        agreement, margins = _by_mark(lesson, lesson.owners, ignored)
         has_peers = np.bincount(yes[~ignored], minlength=2)[yes.astype(int)] > 1
-        contradicted = (agreement < _DOUBTFUL) & has_peers & ~ignored
-        if not contradicted.any():
+        if not (contradicted := (margins < -_CONTRADICTED) & has_peers).any():
             return
         ignored[at := int(np.where(contradicted, margins, np.inf).argmin())] = True
         number = int((yes[:at] == yes[at]).sum())
         yield DoubtfulMark(side="yes" if yes[at] else "no", number=number, agreement=agreement[at])
 
 
-def review(lesson: Lesson, suggested: list[Suggestion]) -> ReviewReply:
+def _drift(lesson: Lesson, clusters: Callable[[int], Signature]) -> float:
+    pictures, changes = lesson.examples.pictures, []
+    for picture in np.unique(pictures)[:: -(-(pictures.max() + 1) // _MOST_DRIFTS)]:
+        own = clusters(int(lesson.owners[pictures == picture][0]))
+        changes.append(
+            own.weights @ lesson.learner.change_without(pictures == picture, own.centers)
+        )
+    return round(float(np.abs(changes).mean()), 6)
+
+
+def review(
+    lesson: Lesson, clusters: Callable[[int], Signature], suggested: list[Suggestion]
+) -> ReviewReply:
+    """`clusters` gives those of the picture that a mark is on."""
     yes = np.bincount(lesson.owners, lesson.examples.labels) > 0
-    accuracy, held_out, doubtful = None, None, []
-    if split := _folds(lesson, yes):
-        held_out, folds = split
-        agreement, _ = _by_mark(lesson, folds, np.zeros(len(yes), bool))
+    ways: dict[HeldOut, NDArray[np.intp]] = {
+        "pictures": lesson.examples.pictures,
+        "marks": lesson.owners,
+    }
+    held_out = next((way for way in ways if _leaves_both_sides(lesson, ways[way])), None)
+    accuracy, doubtful = None, []
+    if held_out:
+        agreement, _ = _by_mark(lesson, ways[held_out], np.zeros(len(yes), bool))
         accuracy = round(float(agreement[yes].mean() + agreement[~yes].mean()) / 2, 6)
         doubtful = list(_doubtful(lesson, yes))
-    advice = _advice(accuracy, held_out, len(yes))
+    drift = _drift(lesson, clusters) if held_out == "pictures" else None
+    advice = _advice(accuracy, drift, held_out, len(yes))
     return ReviewReply(
-        accuracy=accuracy, held_out=held_out, advice=advice, doubtful=doubtful, suggested=suggested
+        accuracy=accuracy,
+        drift=drift,
+        held_out=held_out,
+        advice=advice,
+        doubtful=doubtful,
+        suggested=suggested,
     )
 
 
 def most_doubted(table: PreparedTable, classifier: Classifier) -> tuple[Floats, NDArray[np.intp]]:
     """For each row, the cluster that puts most of its share in doubt: that doubt, and its place."""
     costs, offsets = table.costs(classifier), table.table.offsets
-    worth = (costs * (1 - costs)).astype(float) * table.table.weights / WEIGHT_UNITS
+    spread = np.sqrt(costs * (1 - costs), dtype=float)
+    # This is p (1 - p) at half the log odds, which also reaches clusters that are nearly decided.
+    worth = spread / (1 + 2 * spread) * np.sqrt(table.table.weights / WEIGHT_UNITS)
     most = np.maximum.reduceat(worth, offsets[:-1])
     tied = np.flatnonzero(worth == np.repeat(most, np.diff(offsets)))
     return most, tied[tied.searchsorted(offsets[:-1])]
 
 
-def unlike(doubts: Sequence[Doubt], classifier: Classifier) -> Iterator[Doubt]:
-    """In order of worth, less what an answer to the earlier ones would already tell."""
-    centers = np.array([doubt.center * classifier.gains for doubt in doubts])
-    worth = np.array([doubt.worth for doubt in doubts])
-    for _ in doubts:
-        at = int(worth.argmax())
-        yield doubts[at]
-        known = np.exp(-np.abs(centers - centers[at]).sum(axis=1))
-        worth = np.where(worth < 0, worth, worth * (1 - known))
-        worth[at] = -1
+def most_telling(doubts: Sequence[Doubt], lesson: Lesson) -> Iterator[Doubt]:
+    if doubts:
+        centers, worth = np.array([d.center for d in doubts]), np.array([d.worth for d in doubts])
+        yield from map(doubts.__getitem__, lesson.learner.most_telling(centers, worth))
 
 
 def box_of(doubt: Doubt, gains: Floats, found: FeatureMap, picture: Picture) -> Suggestion:
@@ -117,7 +130,7 @@ def box_of(doubt: Doubt, gains: Floats, found: FeatureMap, picture: Picture) -> 
     from scipy.ndimage import uniform_filter
 
     height, width = picture.pixels.shape[:2]
-    gaps = np.abs(found.values - doubt.center) @ gains
+    gaps = np.square(found.values - doubt.center) @ gains**2
     hidden = found.areas((height, width), picture.opaque) == 0
     cells = [max(round(_BOX / side), 1) for side in found.cell]
     means = uniform_filter(np.where(hidden, gaps.max() + 1, gaps), cells, mode="nearest")

@@ -23,6 +23,8 @@ from emdex.search.tasks import Query, QueryMark, QueryRegion
 
 _CLUSTERS = 3  # of a small mark
 _MOST_CLUSTERS = 32
+_EXAMPLES = 1500  # past this many, marks make do with fewer clusters, though never under 3
+_SCENE = 4096  # working pixels: parts of a slide this far apart count as two pictures
 _CELLS = 64  # a mark of more cells than this gets more clusters, and weighs more
 _SHARED = 0.5  # of the smaller of a yes and a no mark: past this they are the same area
 
@@ -51,7 +53,6 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    marks: Sequence[Mark]
     examples: Examples
     owners: NDArray[np.intp]  # the mark of each example
     learner: Learner
@@ -59,6 +60,13 @@ class Lesson:
     @property
     def classifier(self) -> Classifier:
         return self.learner.classifier
+
+
+def _at_most(count: int, clusters: Signature) -> Signature:
+    if len(clusters.weights) <= count:
+        return clusters
+    points, weights = (each.astype(np.float32) for each in (clusters.centers, clusters.weights))
+    return Signature(*(each.astype(float) for each in cluster(points, weights, count, 0)))
 
 
 def _check_apart(asked: Sequence[QueryMark], marks: Sequence[Mark]) -> None:
@@ -104,14 +112,19 @@ class Teacher:
             marks = [made[at] for at in range(len(asked))]
             if not asked[0].saved:
                 _check_apart(asked, marks)
-            owners = np.repeat(np.arange(len(marks)), [len(m.clusters.weights) for m in marks])
+            most = max(_EXAMPLES // len(marks), _CLUSTERS)
+            clusters = [_at_most(most, mark.clusters) for mark in marks]
+            owners = np.repeat(np.arange(len(marks)), [len(each.weights) for each in clusters])
+            numbers: dict[Hashable, int] = {}
+            scenes = [(mark.picture, *(at // _SCENE for at in mark.corner)) for mark in marks]
             examples = Examples(
-                np.concatenate([mark.clusters.centers for mark in marks]),
-                np.concatenate([mark.clusters.weights for mark in marks]),
+                np.concatenate([each.centers for each in clusters]),
+                np.concatenate([each.weights for each in clusters]),
                 np.array([1.0 if mark.yes else -1.0 for mark in asked])[owners],
+                np.array([numbers.setdefault(scene, len(numbers)) for scene in scenes])[owners],
             )
             emphasis = method.emphasis(matching.colour, matching.any_camera)
-            return Lesson(marks, examples, owners, Learner(examples, emphasis))
+            return Lesson(examples, owners, Learner(examples, emphasis))
 
         return self._lessons.get((*names, *(mark.yes for mark in asked), matching), learn)
 
@@ -120,6 +133,11 @@ class Teacher:
             (self._pictures.identity(query, part), method),
             lambda: method.large_feature_map(self._pictures.picture(query, part)),
         )
+
+    def clusters(self, query: Query, part: QueryRegion, method: ClusteredMethod) -> Signature:
+        """Of all of the part's picture."""
+        picture = self._pictures.picture(query, part)
+        return method.summarise(self.feature_map(query, part, method), picture, picture.opaque)
 
     def _mark(self, query: Query, mark: QueryMark, method: ClusteredMethod) -> Mark:
         stored = self._pictures.picture(query, mark)
