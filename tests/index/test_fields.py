@@ -1,6 +1,8 @@
 """A field's codes, which are kept up to date change by change, against reading every image."""
 
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +47,21 @@ def test_codes_follow_any_writes(tmp_path, monkeypatch, longest_log):
                 plain = [each.get(field) for each in read_metadata(store, record, rows.keys)]
                 found = [index.texts[code] for code in index.codes(rows)]
                 assert found == [value and text_of(value) for value in plain]
+
+
+def test_metadata_of_format_1_is_counted_at_its_first_change(tmp_path):
+    with emdex.open(shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "a")) as library:
+        rugs = library.collection("rugs")
+        before = rugs.info().fields
+        assert rugs.keys(where={"price": {"max": "1,50"}, "sold": "TRUE"}) == ["dots/0.png"]
+        rugs.set_metadata({image.key: {"price": None} for image in rugs.images()})
+        assert rugs.info().fields == [field for field in before if field != "price"]
+        assert rugs.keys(where={"code": "007"}) == ["dots/0.png"]
+
+
+def test_a_join_may_come_before_any_image(tmp_path):
+    (tmp_path / "products.csv").write_text("sku,price\n0412,3\n")
+    with emdex.open(tmp_path / "index") as library:
+        shop = library.create_collection("shop", tmp_path, key_pattern="{sku}/*")
+        report = shop.load_metadata(tmp_path / "products.csv", join="sku")
+        assert (report.updated, report.unknown, shop.values("price")) == (0, {2: "0412"}, [])

@@ -65,6 +65,7 @@ def test_text_is_read_by_the_type_of_its_field(shop):
         ({"added": {"min": "31.02.2024"}}, "'31.02.2024' is not a date"),
         ({"in stock": "perhaps"}, "holds true and false"),
         ({"size": {"min": "7"}}, "size holds text"),
+        ({"size": {"min": "7 cm"}}, "has a unit"),
         ({"lot": {}}, "at least one of"),
         ({"lot": 3, "LOT": 4}, "twice"),
     ]:

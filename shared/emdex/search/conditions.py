@@ -24,6 +24,7 @@ End = float | str | None
 
 _HOLDS = {"number": "numbers", "date": "dates", "truth": "true and false", "text": "text"}
 _MOST_COMMAS = 8  # in a value that is typed among others
+_MEASURE = re.compile(r"-?\d[\d.,]*( [^\d\s]+| ?[a-zµμ°\"]{1,4}[²³]?)")  # as text, 10 cm < 7 cm
 _NO_TIME = re.compile(r"( 00:00(:00)?|(?<=:\d\d):00)$")
 
 
@@ -205,6 +206,8 @@ class _Test:
         if not masks:
             if not all(isinstance(end, str) for end in given):
                 raise InvalidRequest(f"the ends of a range of {field.name} are a number and text")
+            for end in filter(_MEASURE.fullmatch, map(str, given)):
+                raise _refused(field, end, "has a unit: for a range, store the numbers alone")
             return self._between(field.vocabulary.each(str), ends[0], ends[1], "\0")
         if field.type == "text" and not field.from_keys:
             self._check_text(given[0], numeric=numbers != [None, None], dated=any(dates))
