@@ -73,6 +73,9 @@ def test_text_is_read_by_the_type_of_its_field(shop):
             with pytest.raises(InvalidRequest, match=cause):
                 call(where=where)
 
+    shop.set_metadata({key: {"bin": code} for key, code in zip(KEYS, "123A", strict=True)})
+    assert shop.keys(where={"bin": ["A", "B"]}) == [KEYS[3]]
+
     typed = {"price": "7,50", "added": "3.2.2024", "supplier": "1,5", "new": "TRUE", "code": "1.10"}
     shop.set_metadata({KEYS[0]: typed}, typed=True)
     kept = next(shop.images()).metadata

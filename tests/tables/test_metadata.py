@@ -169,10 +169,13 @@ def test_another_code_page_shows_in_the_report_and_has_to_be_named(read, word, e
     assert read(content, encoding=encoding)[0] == {"wool/a.jpg": {"x": word}}
 
 
-def test_a_workbook_loads_as_its_csv_would(read):
+@pytest.mark.parametrize("opened", [0, 2])
+def test_a_workbook_loads_as_its_csv_would(read, opened):
     book, saved = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["not this sheet"])
-    book.active = sheet = book.create_sheet("Stock")
+    old, sheet = book.create_sheet("Old"), book.create_sheet("Stock")
+    old.append(["File", "Price"])
+    old.sheet_state, book.active = "visible" if opened else "hidden", opened
     for row in (
         ["Spring catalogue"],
         [],

@@ -99,7 +99,9 @@ def _meant(field: FieldIndex, value: Value) -> list[Value]:
     if (read := _read(field, text)) is not None:
         return [read] if doubtful else [read, *written]
     period = field.type == "date" and _period(text)
-    if not (field.type == "text" or period or text.isdigit() or held or field.holds(text)):
+    # Digits that were stored as text beside words are codes, and another code may be any text.
+    codes = field.type == "number" and Kind.NUMBER not in field.kinds and Kind.TEXT in field.kinds
+    if not (field.type == "text" or codes or period or text.isdigit() or held or field.holds(text)):
         raise _refused(field, value, "cannot be read as one of those")
     return written
 

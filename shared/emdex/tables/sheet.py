@@ -86,11 +86,11 @@ def read_sheet(path: Path, encoding: str | None, find_header: FindHeader) -> She
 def _workbook(data: bytes, find_header: FindHeader) -> Sheet | None:
     from emdex.tables.workbook import read_workbook
 
-    lines, exact = read_workbook(data)
-    rows = [Row(line, cells) for line, cells in enumerate(lines, 1) if any(cells)]
-    if not (header := find_header(rows[:_FIRST_ROWS])):
-        return None
-    return Sheet(rows[header.row], rows[header.row + 1 :], header.key_place, exact=exact)
+    for lines, exact in read_workbook(data):
+        rows = [Row(line, cells) for line, cells in enumerate(lines, 1) if any(cells)]
+        if header := find_header(rows[:_FIRST_ROWS]):
+            return Sheet(rows[header.row], rows[header.row + 1 :], header.key_place, exact=exact)
+    return None
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:

@@ -1,8 +1,9 @@
-"""The open sheet of an .xlsx file, as the cells that saving it as CSV would give."""
+"""The sheets of an .xlsx file, as the cells that saving each as CSV would give."""
 
 import io
 import re
 import warnings
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -24,16 +25,20 @@ def _text(value: Any, shown_as: str) -> str:
     return text_of(value) if value == int(value) else f"{value:.15g}"
 
 
-def read_workbook(data: bytes) -> tuple[list[list[str]], set[str]]:
-    """Its rows, and which of their cells are numbers, so that no decimal mark is in doubt."""
+def read_workbook(data: bytes) -> Iterator[tuple[list[list[str]], set[str]]]:
+    """For each visible sheet, the open one first: its rows, and which of their cells are numbers,
+    so that no decimal mark is in doubt."""
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and drawings
-            sheet = load_workbook(io.BytesIO(data), read_only=True, data_only=True).active
+            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        shown = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+        for sheet in sorted(shown, key=lambda sheet: sheet is not book.active):
             sheet.reset_dimensions()  # which some programs write wrongly
-            rows = [[(cell.value, cell.number_format or "") for cell in row] for row in sheet.rows]
-        texts = [[_text(*cell) for cell in row] for row in rows]
+            with warnings.catch_warnings(action="ignore"):
+                rows = [[(c.value, c.number_format or "") for c in row] for row in sheet.rows]
+            exact = {_text(*cell) for row in rows for cell in row if type(cell[0]) is float}
+            yield [[_text(*cell) for cell in row] for row in rows], exact
     except Exception as error:  # of the archive, its XML or the reader, which have no common kind
         raise InvalidRequest(
             f"it is not a sound .xlsx workbook ({error}): save it as CSV"
         ) from None
-    return texts, {_text(*cell) for row in rows for cell in row if type(cell[0]) is float}
