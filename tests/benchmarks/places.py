@@ -54,8 +54,9 @@ def write_large(path, side, patches=(), tissue=1.0):
 
     options = {"dtype": "uint8", "tile": (TILE, TILE), "compression": "jpeg", "photometric": "rgb"}
     with tifffile.TiffWriter(path, bigtiff=True) as file:
-        file.write(tiles(1), shape=(side, side, 3), subifds=1, **options)
-        file.write(tiles(16), shape=(side // 16, side // 16, 3), subfiletype=1, **options)
+        file.write(tiles(1), shape=(side, side, 3), subifds=2, **options)
+        for shrink in 4, 16:
+            file.write(tiles(shrink), shape=(side // shrink,) * 2 + (3,), subfiletype=1, **options)
 
 
 def indexed(library, name, source, **settings):
@@ -130,7 +131,7 @@ def scene_and_slide(library, folder, side, slide):
 
 
 def magnifications(library, folder):
-    """Three corners of each Brodatz page, saved as if taken at 1, 2 and 4 times the magnification."""
+    """Three corners of each Brodatz page, as if taken at 1, 2 and 4 times the magnification."""
     (folder := folder / "zoomed").mkdir()
     for number, page in enumerate(brodatz()):
         for zoom, (y, x) in {1: (0, 0), 2: (0, 320), 4: (320, 0)}.items():

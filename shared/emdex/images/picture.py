@@ -63,7 +63,11 @@ class Picture:
         few = values[:: 1 + 2 * (len(values) >> 12)]
         if few.std(axis=0).max() > _BLANK_DEVIATION:
             return False
-        return all(np.ptp(channel) <= _BLANK_RANGE for channel in values.T)
+        # NumPy is far quicker down long rows than along a channel.
+        rows = np.atleast_3d(self.pixels) if self.opaque is None else values[None]
+        return bool(
+            (rows.max(axis=0).max(axis=0) - rows.min(axis=0).min(axis=0) <= _BLANK_RANGE).all()
+        )
 
     @property
     def trim(self) -> Crop:

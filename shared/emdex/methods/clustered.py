@@ -20,7 +20,8 @@ from emdex.methods.base import Description, EmdMethod, shown
 _ZOOMS = tuple(2 ** (-step / 2) for step in (1, 2, 3, 4, 5, 6, -1))
 _SMALLEST_SIDE = 24  # a region shrunk below this many pixels no longer shows a texture
 CONTEXT = 48  # pixels around a region that still reach its cells
-_PATCH = 1024
+_PATCH = 1024  # pixels a side
+_MANY_CELLS = 60  # a side
 _HANDICAP = 0.05  # of every version but the first: the best of many tries is near by chance
 _ORDINARY_SHARE = 0.5  # of a version's gain on an ordinary photograph, which it pays back
 
@@ -81,7 +82,7 @@ class ClusteredMethod(EmdMethod):
             patch = picture.cropped(np.s_[top : y + down + CONTEXT, left : x + across + CONTEXT])
             own = values[y // cell : (y + down) // cell, x // cell : (x + across) // cell]
             if patch.opaque is None and patch.blank:
-                own[:] = self.feature_map(patch.cropped(np.s_[:128, :128])).values.mean(axis=(0, 1))
+                own[:] = self.feature_map(patch.cropped(np.s_[:64, :64])).values.mean(axis=(0, 1))
             elif patch.opaque is None or patch.opaque.any():
                 found = self.feature_map(patch).values[(y - top) // cell :, (x - left) // cell :]
                 own[:] = found[: len(own), : own.shape[1]]
@@ -97,8 +98,10 @@ class ClusteredMethod(EmdMethod):
             place = picture.cropped((rows, columns))
             if rows.start % cell or columns.start % cell:
                 return self.description(place)
-            cells = tuple(slice(s.start // cell, -(-s.stop // cell)) for s in (rows, columns))
-            own = FeatureMap(values[cells], (cell, cell))
+            # Neighbouring cells are alike, so every second one serves a large place as well.
+            step = 2 if min(place.pixels.shape[:2]) >= _MANY_CELLS * cell else 1
+            cells = tuple(slice(s.start // cell, -(-s.stop // cell), step) for s in (rows, columns))
+            own = FeatureMap(values[cells], (cell * step, cell * step))
             return Description(self.summarise(own, place, place.opaque))
 
         return [described(*crop) for crop in crops]
