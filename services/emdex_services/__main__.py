@@ -4,10 +4,12 @@ import atexit
 import gc
 import io
 import sys
+from functools import cache
 from typing import Annotated
 
 import typer
 
+from emdex.emd import compiling
 from emdex.errors import EmdexError
 from emdex_services.cli import (
     collections,
@@ -24,6 +26,8 @@ from emdex_services.cli import (
 )
 from emdex_services.cli.output import say
 from emdex_services.launch import serve, up
+
+_ONE_QUESTION = {"search", "explain", "signature"}
 
 app = typer.Typer(
     help="Find the pictures that contain a texture. To see it work: emdex demo",
@@ -71,12 +75,20 @@ def _options(
     pass
 
 
+@cache
+def _say_compiling() -> None:
+    say("Compiling for this processor. That happens once after an install, and takes some seconds.")
+
+
 def main() -> None:
+    if _ONE_QUESTION.intersection(sys.argv[1:2]):
+        gc.disable()  # imports make no garbage, and looking for it is a tenth of such a command
     atexit.register(gc.freeze)  # collecting numba's objects on the way out takes 0.25 s
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a key may not fit the locale
     try:
-        app(prog_name="emdex")
+        with compiling.listening(_say_compiling):
+            app(prog_name="emdex")
     except (EmdexError, OSError) as error:  # the latter: a full disk, a folder closed to us
         say(f"emdex: {error}")
         sys.exit(1)

@@ -24,6 +24,17 @@ def test_help_loads_nothing_heavy():
     assert not imported & {"numba", "numpy", "pydantic", "rich", "PIL", "flask", "redis"}
 
 
+def test_a_search_loads_no_compiler_and_nothing_that_only_materials_need(shop, photos):
+    command = [sys.executable, "-X", "importtime", *EMDEX[1:], "search", "shop"]
+    for _ in range(2):  # the first may compile
+        ran = subprocess.run(
+            [*command, next(photos.rglob("*.png"))], capture_output=True, text=True
+        )
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert (ran.returncode, "numba" in imported) == (0, True)
+    assert not imported & {"numba.typed.typeddict", "scipy.spatial", "minio", "redis"}
+
+
 def test_an_absent_gateway_is_one_sentence(run):
     assert "does not answer" in run(f"collections --url http://127.0.0.1:{free_port()}").complaint
 

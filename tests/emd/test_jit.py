@@ -39,6 +39,14 @@ def test_the_cache_follows_callees_and_serves_a_read_only_install(tmp_path):
     assert run(tmp_path) == ["2", "0"]
 
 
+def test_compiling_is_announced_and_loading_is_not(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "callee.py").write_text(CALLEE.format(1))
+    listen = "from emdex.emd.compiling import listening\n"
+    listen += "(ear := listening(lambda: print('!'))).__enter__()"
+    assert [run(tmp_path, listen) for _ in range(2)] == [["!", "1", "0"], ["1", "1"]]
+
+
 @pytest.mark.parametrize(
     ("line", "name"),
     [("from emdex.sizes import SIZE", "SIZE"), ("from emdex import (\n sizes,\n)", "sizes.SIZE")],

@@ -10,9 +10,11 @@ import psutil
 import pytest
 
 import emdex
+from emdex.emd import compiling
 from emdex.errors import Conflict, Corrupt, StillRunning, Unavailable
+from emdex.executors import pool
 from emdex.index.manifest import Manifest
-from emdex.search.warming import load_kernels
+from emdex.search.warming import STAGES, load_kernels
 from emdex.stores.transaction import read_record
 from emdex_services.runtime.process import free_port
 from tests.answers import PROBE, answers, counts, fresh_answers
@@ -26,6 +28,12 @@ library = emdex.open(sys.argv[1])
 job = library.create_collection("c", source=sys.argv[2], exist_ok=True).index()
 if sys.argv[3] == "wait":
     print(job.wait().added)
+"""
+
+ALWAYS_MISSING = """
+from emdex.emd import compiling, jit
+load = jit._Cache.load_overload
+jit._Cache.load_overload = lambda *given: compiling.announce() or load(*given)
 """
 
 
@@ -91,6 +99,18 @@ def test_killed_workers_cost_no_file(embedded, slow):
     for worker in workers:
         worker.kill()
     assert counts(job.wait(60)) == {"added": SLOW}
+
+
+def test_workers_that_find_a_kernel_missing_share_the_compiling_and_go_on(
+    tmp_path, source, monkeypatch
+):
+    (tmp_path / "sitecustomize.py").write_text(ALWAYS_MISSING)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert len(STAGES) == pool._STAGES
+    heard = []
+    with compiling.listening(lambda: heard.append(1)), emdex.open(tmp_path / "index") as library:
+        assert counts(library.create_collection("c", source).index().wait(240)) == {"added": 16}
+    assert heard == [1]
 
 
 def test_damage_is_reported_and_never_searched(embedded, source):

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
 
+import numpy as np
+import psutil
 import pytest
 
 from emdex.errors import BadSource, InvalidRequest
@@ -258,6 +260,10 @@ def test_a_damaged_copy_is_fetched_again(cluster, damage):
         (copy,) = cluster.cache.iterdir()
         copy.write_bytes(damage)
         assert store.read([A]) == [OLD[A]] == [copy.read_bytes()]
+        held = store.view(A)
+        copy.write_bytes(damage)
+        assert not held.intact()
+        assert (store.view(A).body, copy.read_bytes()) == (b"a" * 5000, OLD[A])
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(cluster):
@@ -265,6 +271,20 @@ def test_a_cache_that_cannot_be_written_is_done_without(cluster):
     with closing(cluster.open()) as store:
         store.commit({}, OLD)
         assert store.read([A, B]) == [OLD[A], OLD[B]]
+        assert store.view(A).body == b"a" * 5000
+
+
+def test_views_keep_no_file_open_outlive_a_sweep_and_end_with_their_last_array(place):
+    with closing(place.open()) as store:
+        store.commit({}, OLD)
+        process, before = psutil.Process(), psutil.Process().num_fds()
+        arrays = [np.frombuffer(store.view(A).body, np.uint8) for _ in range(50)]
+        assert process.num_fds() < before + 5
+        replace_and_sweep(store)
+        assert (store.view(A), bytes(arrays[0])) == (None, b"a" * 5000)
+        maps = len(process.memory_maps(grouped=False))
+        del arrays
+        assert len(process.memory_maps(grouped=False)) <= maps - 45
 
 
 def test_a_full_cache_drops_the_least_used_and_nothing_of_others(tmp_path):

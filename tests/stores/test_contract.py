@@ -50,7 +50,12 @@ def test_a_store_behaves_like_a_dict_with_compare_and_swap(store, commits, after
     for expect, write in commits:
         for expected in (expect, {name: model.get(name) for name in expect}):
             holds = all(model.get(name) == value for name, value in expected.items())
+            mark = store.mark()
             assert store.commit(expected, write) == holds
+            if not holds:
+                assert store.mark() == mark
+            elif any(model.get(name) != value for name, value in write.items()):
+                assert store.mark() != mark
             if holds:
                 model = {name: value for name, value in (model | write).items() if value}
             assert store.read([*model, "absent"]) == [*model.values(), None]

@@ -17,7 +17,7 @@ from emdex.paths import expanded
 from emdex.settings import Settings
 from emdex.sources.location import bucket_and_prefix, normalise
 from emdex.sources.s3_client import client
-from emdex.stores.blobs import HIDDEN, BlobsUnavailable
+from emdex.stores.blobs import HIDDEN, Blobs, BlobsUnavailable
 from emdex.stores.cache import BlobCache
 from emdex.stores.redis import RedisStore
 from emdex.stores.split import SplitStore
@@ -30,7 +30,7 @@ _PASSING = {"RequestTimeout", "SlowDown", "TooManyRequests", "ExpiredToken", "To
 _FULL = {"XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded"}
 
 
-class BucketBlobs:
+class BucketBlobs(Blobs):
     def __init__(self, settings: Settings, location: str) -> None:
         self._location, self._client = location, client(settings)
         self._bucket, prefix = bucket_and_prefix(location)

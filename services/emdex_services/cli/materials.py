@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from emdex import operations as op
 from emdex.errors import InvalidRequest
 from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
@@ -111,6 +110,8 @@ def review(
 def list_materials(name: Name, target: Target, as_json: Json = False) -> None:
     """List the saved materials, with their numbers of marks."""
     with target.collection(name) as collection:
+        from emdex import operations as op  # which `--help` must not wait for
+
         saved = collection._call(op.LIST_MATERIALS).materials
     rows = [(each.name, each.yes, each.no) for each in saved]
     print_rows(["material", "yes", "no"], rows, None, saved if as_json else None)

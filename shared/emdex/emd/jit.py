@@ -14,6 +14,9 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import caching
+from numba.core.runtime import nrt
+
+from emdex.emd.compiling import announce
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -60,6 +63,15 @@ class _Cache(caching.FunctionCache):
         super().__init__(function)
         self._cache_file._source_stamp = _fingerprint(function.__module__)
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Finished code needs only numba's runtime. numba would first load all of its compiler."""
+        nrt.rtsys.initialize(target_context)
+        with suppress(OSError):
+            if (loaded := self._load_overload(sig, target_context)) is not None:
+                return loaded
+        announce()
+        return None
+
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full or read-only disk only costs the next start its time
             super().save_overload(sig, data)
@@ -71,6 +83,7 @@ def kernel(function: F, /) -> F: ...
 def kernel(**options: Any) -> Callable[[F], F]: ...
 def kernel(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
     """Use it bare, or with options of `numba.njit`."""
+    options["no_cfunc_wrapper"] = True
 
     def compiled(function: F) -> F:
         dispatcher = numba.njit(nogil=True, **options)(function)

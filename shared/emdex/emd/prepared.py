@@ -7,9 +7,9 @@ cluster of every image in a block. An image with fewer clusters than its block r
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ RUN, LARGEST_WEIGHT, WEIGHT_OF_RUN = 32, 64, 1024
 
 _ADDRESSES = ("centers", "weights", "offsets", "codes", "order", "slots", "low", "steps")
 _NUMBERS = ("costs", "rows", "dimensions", "most_clusters", "integers")
+# Stored codes are used only under this name. Give it a new one when `encode` gives other arrays.
+CODES = "codes-1"
+_CODED = (CODES, "order", "slots", "low", "steps")
+Codes = Mapping[str, NDArray[Any]]
 LAYOUT = np.dtype(
     [(name, np.int64) for name in _ADDRESSES + _NUMBERS] + [("grid", float), ("unit", float)]
 )
@@ -55,7 +59,7 @@ class PreparedTable:
         self._costs[classifier.identity] = costs
         return costs
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays)
 
@@ -66,9 +70,16 @@ class PreparedTable:
 
 
 def prepare(
-    table: SignatureTable, *, coded: bool = True, regions: Mask | None = None
+    table: SignatureTable,
+    *,
+    coded: bool = True,
+    regions: Mask | None = None,
+    codes: Codes | None = None,
 ) -> PreparedTable:
-    """A vector method needs no byte codes. They do not depend on D, so that may change."""
+    """A vector method needs no byte codes. They do not depend on D, so that may change.
+
+    If `codes` holds what `encode` gave for this table, nothing is computed and no centre is read.
+    """
     stored = np.float32 if table.grid is None else np.int16
     table = SignatureTable(
         np.require(table.centers, stored, ("C", "A")),
@@ -91,9 +102,27 @@ def prepare(
     layout["integers"], layout["grid"] = table.grid is not None, table.grid or 1.0
     arrays: tuple[NDArray[Any], ...] = (table.centers, table.weights, table.offsets)
     _record(layout, arrays)
-    if coded and len(table):
+    if coded and codes and CODES in codes:
+        scanned, *others = (codes[name] for name in _CODED)
+        if scanned.ctypes.data % LINE:
+            (scanned := _aligned(len(scanned)))[:] = codes[CODES]
+        layout["unit"], arrays = codes["unit"], (*arrays, scanned, *others)
+        _record(layout, arrays)
+    elif coded and len(table):
         arrays = _add_codes(layout, arrays, sizes)
     return PreparedTable(table, arrays, layout.tobytes(), regions)
+
+
+def encode(table: SignatureTable) -> Codes:
+    """The arrays to store beside a table that has rows, the one to be aligned first."""
+    prepared = prepare(table)
+    unit = np.frombuffer(prepared.layout, LAYOUT)["unit"]
+    return dict(zip(_CODED, prepared.arrays[3:], strict=True), unit=unit)
+
+
+def _aligned(size: int) -> NDArray[np.uint8]:
+    room = np.empty(size + LINE, np.uint8)
+    return room[-room.ctypes.data % LINE :][:size]
 
 
 def layouts_of(segments: Sequence[PreparedTable], dimensions: int) -> Layouts:
@@ -115,8 +144,7 @@ def _add_codes(
     pairs = (dimensions + 1) // 2
     order = np.argsort(-sizes, kind="stable").astype(np.int32)
     slots = np.cumsum(np.append(0, sizes[order[::LANES]]))
-    codes = np.empty(slots[-1] * pairs * LANES * 2 + LINE, np.uint8)
-    codes = codes[-codes.ctypes.data % LINE :]
+    codes = _aligned(slots[-1] * pairs * LANES * 2)
 
     low, high = np.zeros((2, 2 * pairs))
     low[:dimensions], high[:dimensions] = _extent(arrays[0]) * layout["grid"]

@@ -1,15 +1,19 @@
 """The engine: each operation's handler."""
 
 import logging
-from collections.abc import Callable, Iterator
+import math
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
 
+from cachetools import LRUCache, cached
+
 from emdex import operations as op
 from emdex.engine import collections, images, jobs, listing, materials
 from emdex.engine.context import Deployment
-from emdex.index.collection import read_snapshot
+from emdex.index.collection import all_records, read_snapshot
 from emdex.jobs import lifecycle
 from emdex.jobs.record import active_jobs
 from emdex.jobs.schedule import fire_due
@@ -22,6 +26,7 @@ from emdex.schema.collections import CollectionInfo, ImportCollection
 from emdex.schema.system import Status
 from emdex.search.coordinator import Coordinator, answer
 from emdex.settings import Settings
+from emdex.stores.base import Store
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +95,13 @@ _HANDLERS: dict[Operation[Any, Any], Handler] = {
 }
 
 
+@cached(LRUCache(maxsize=1), lock=threading.Lock())
+def _next_run(store: Store, mark: Hashable) -> float:
+    """While nothing is written, no collection is read."""
+    schedules = filter(None, (record.schedule for record in all_records(store)))
+    return min((schedule.next_run.timestamp() for schedule in schedules), default=math.inf)
+
+
 class Engine(Deployment):
     @classmethod
     def embedded(cls, folder: Path, settings: Settings) -> "Engine":
@@ -119,8 +131,10 @@ class Engine(Deployment):
 
     def tick(self) -> None:
         """A scheduler's round: fire what is due, take up abandoned jobs, delete expired ones."""
-        for job in fire_due(self.store, self.store.now()):
-            log.info("scheduled run", extra={"job_id": job.id, "collection": job.collection})
+        now = self.store.now()
+        if now >= _next_run(self.store, self.store.mark()):
+            for job in fire_due(self.store, now):
+                log.info("scheduled run", extra={"job_id": job.id, "collection": job.collection})
         for kind in ("index", "query"):
             if active_jobs(self.store, kind):
                 self.executor.wake(kind)

@@ -4,18 +4,21 @@ Each worker is a loky pool of one, so that a file that kills its decoder takes n
 it. Unlike multiprocessing, loky does not import the caller's script, which so needs no guard.
 """
 
+import gc
 import logging
 import os
 import secrets
 import signal
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import closing, suppress
 from pathlib import Path
 
 from loky import ProcessPoolExecutor
 
+from emdex.emd import compiling
 from emdex.errors import EmdexError, StoreFull
 from emdex.jobs import lifecycle
 from emdex.jobs.lease import MAX_DEATHS
@@ -27,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 20
 _SWEEP_SECONDS = 0.5
+_STAGES = 4  # of `warming`, which takes numba to import
 _WORKER_ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # or loading a model passes for a leak
@@ -45,9 +49,28 @@ def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _work(folder: Path, settings: Settings, holder: str) -> None:
-    with closing(EmbeddedStore.open(folder)) as store:
+class _Uncompiled(BaseException):
+    """Not an Exception, so that the work in hand is let go and does not fail."""
+
+
+def _work(folder: Path, settings: Settings, holder: str, may_compile: bool) -> None:
+    def object_to_compiling() -> None:
+        if not may_compile:
+            raise _Uncompiled
+
+    with closing(EmbeddedStore.open(folder)) as store, compiling.listening(object_to_compiling):
         work(store, settings, holder)
+
+
+def _compile(stage: int) -> None:
+    gc.disable()  # the compiler keeps what it makes, and collecting is a tenth of its time
+    try:
+        from emdex.search.warming import STAGES
+
+        STAGES[stage]()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class ProcessPool:
@@ -60,6 +83,10 @@ class ProcessPool:
         self._thread: threading.Thread | None = None
         self._closed = self._moved = False
         self._mishaps = 0  # in a row
+        # Left to themselves the workers would all compile the same kernels, and the first search
+        # the rest. So the first to find one missing gives up, and they share out the stages.
+        self._stages: list[int] | None = None
+        self._compiling: set[Future[None]] = set()
 
     def wake(self) -> None:
         with self._lock:
@@ -111,17 +138,23 @@ class ProcessPool:
             with suppress(StoreFull):
                 lifecycle.sweep(self._store)
             return True
+        while self._stages and len(self._busy) < self._size:
+            self._compiling.add(self._start(_compile, self._stages.pop(0)))
+        if self._stages or self._compiling:
+            return True
         due = sum(job.due for job in jobs)
         # A worker that is still starting holds nothing yet, but will take one of those due.
         wanted = min(self._size, due + sum(job.held for job in jobs))
         for _ in range(min(due, wanted - len(self._busy))):
-            self._start()
+            holder, folder = secrets.token_hex(8), self._store.path.parent
+            may_compile = self._stages is not None
+            self._start(_work, folder, self._settings, holder, may_compile, holder=holder)
         if not jobs:
             lifecycle.sweep(self._store)
         return bool(jobs)
 
-    def _start(self) -> None:
-        environment, holder = _environment(), secrets.token_hex(8)
+    def _start(self, task: Callable[..., None], *given: object, holder: str = "") -> Future[None]:
+        environment = _environment()
         try:
             worker = _idle[environment].pop()
         except IndexError:
@@ -129,16 +162,22 @@ class ProcessPool:
                 1, timeout=_IDLE_SECONDS, env=_WORKER_ENVIRONMENT, initializer=_ignore_interrupts
             )
         try:
-            future = worker.submit(_work, self._store.path.parent, self._settings, holder)
+            future: Future[None] = worker.submit(task, *given)
         except BrokenExecutor:  # it was killed while idle
-            return self._start()
+            return self._start(task, *given, holder=holder)
         self._busy[future] = worker, environment, holder
         future.add_done_callback(lambda _: self._woken.set())
-        return None
+        return future
 
     def _collect(self, future: Future[None]) -> None:
         worker, environment, holder = self._busy.pop(future)
         error = future.exception()
+        self._compiling.discard(future)
+        if isinstance(error, _Uncompiled):
+            if self._stages is None:
+                compiling.announce()
+                self._stages = list(range(_STAGES))
+            error = None
         if error is None or isinstance(error, StoreFull):
             _idle[environment].append(worker)
             self._mishaps = 0

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.spatial.distance import cdist
+import scipy  # which loads its parts at first use; most searches learn nothing
 
 from emdex.emd.classifier import Classifier
 from emdex.emd.signature import Floats, Indices, Mask
@@ -39,8 +38,8 @@ class Learner:
         gram = self._kernel(points, points)
         system = gram * (1 + _QUIRK * np.equal.outer(examples.pictures, examples.pictures)) + 1
         system[np.diag_indices_from(system)] += _NOISE / np.maximum(examples.weights, 1e-9)
-        self._factor = cho_factor(system, overwrite_a=True, check_finite=False)
-        self._alpha = cho_solve(self._factor, examples.labels)
+        self._factor = scipy.linalg.cho_factor(system, overwrite_a=True, check_finite=False)
+        self._alpha = scipy.linalg.cho_solve(self._factor, examples.labels)
         kept, coefficients, bias = np.arange(len(points)), self._alpha, self._alpha.sum()
         if len(points) > MOST_SUPPORTS:
             scores = gram @ self._alpha
@@ -51,11 +50,13 @@ class Learner:
         )
 
     def _kernel(self, points: Floats, others: Floats) -> Floats:
-        return np.asarray(np.exp(-cdist(points * self._gains, others * self._gains)))
+        return np.asarray(
+            np.exp(-scipy.spatial.distance.cdist(points * self._gains, others * self._gains))
+        )
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.asarray(cho_solve(self._factor, np.eye(len(self._alpha))))
+        return np.asarray(scipy.linalg.cho_solve(self._factor, np.eye(len(self._alpha))))
 
     def held_out(self, folds: Indices, ignored: Mask) -> Floats:
         """Each example's score had its fold and the `ignored` not been seen; 0 for the ignored.
@@ -84,7 +85,9 @@ class Learner:
         """Each next point is the one whose label would most reduce the variance of all their
         scores, weighted by `worth`, given the examples and the points before it."""
         cross = self._kernel(points, self._examples.points) + 1
-        covariance = self._kernel(points, points) + 1 - cross @ cho_solve(self._factor, cross.T)
+        covariance = (
+            self._kernel(points, points) + 1 - cross @ scipy.linalg.cho_solve(self._factor, cross.T)
+        )
         free = np.ones(len(points), bool)
         while free.any():
             spread = covariance.diagonal() + _NOISE

@@ -12,10 +12,11 @@ from emdex.index.editing import SEGMENT_ROWS
 from emdex.index.lookup import path_of
 from emdex.index.manifest import Generation, SegmentEntry
 from emdex.index.places import Place
-from emdex.index.segment import Segment, Sums
+from emdex.index.segment import Segment, Sums, view_blob
 from emdex.methods import get_method
 from emdex.methods.base import Method
 from emdex.stores.base import Store
+from emdex.stores.format import unpack_arrays
 
 
 def _is(array: NDArray[Any], dtype: type, *shape: int) -> bool:
@@ -34,6 +35,22 @@ def _table_is_sound(table: SignatureTable, sums: Sums, method: Method, entry: Se
         and _is(table.weights, np.uint16, offsets[-1])
         and (np.add.reduceat(table.weights, offsets[:-1]) == WEIGHT_UNITS).all()
         and _is(sums, np.int64, entry.images, method.sum_count)
+    )
+
+
+def _codes_are_sound(store: Store, name: str, table: SignatureTable) -> bool:
+    """An archive's could be anything, so they are made again."""
+    stored = unpack_arrays(view_blob(store, name).body)
+    if not any(label.startswith("codes") for label in stored):
+        return True
+    from emdex.emd.prepared import CODES, MOST_CLUSTERS, encode  # brings in numba
+
+    return CODES not in stored or (
+        0 < np.diff(table.offsets).max(initial=0) <= MOST_CLUSTERS
+        and all(
+            label in stored and stored[label].dtype == a.dtype and np.array_equal(stored[label], a)
+            for label, a in encode(table).items()
+        )
     )
 
 
@@ -57,6 +74,7 @@ def check_segment(
         and ((rows.places >= 0) & (rows.places < np.inf)).all()
         and all(
             _table_is_sound(table, rows.sums[name], recipe.method(name), entry)
+            and _codes_are_sound(store, path + name, table)
             for name, table in rows.tables.items()
             if recipe.methods[name].version == get_method(name).version  # others are not searched
         )

@@ -5,6 +5,7 @@ The catalog lists files. A table has rows: a signature for each page or place of
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,15 @@ from emdex.emd.signature import Indices, Mask, SignatureTable, spans
 from emdex.errors import Corrupt
 from emdex.index.manifest import Recipe
 from emdex.index.places import Place, Places, whole_pictures
-from emdex.methods.base import Description
+from emdex.methods import get_method
+from emdex.methods.base import Description, EmdMethod
 from emdex.stores.base import Store
 from emdex.stores.format import Record, pack_arrays, unpack_arrays
+from emdex.stores.mapping import View
 from emdex.stores.transaction import Transaction
 
 Sums = NDArray[np.int64]
+_CODED_ROWS = 128  # smaller tables are soon merged, and are coded at once when loaded
 
 
 class MissingSegment(Corrupt):
@@ -115,8 +119,18 @@ class FileOutcome:
 def read_blob(store: Store, name: str) -> bytes:
     (value,) = store.read([name])
     if value is None:
-        raise MissingSegment(f"{name} is missing: restore the collection or build it anew")
+        raise _missing(name)
     return value
+
+
+def view_blob(store: Store, name: str) -> View:
+    if (view := store.view(name)) is None:
+        raise _missing(name)
+    return view
+
+
+def _missing(name: str) -> MissingSegment:
+    return MissingSegment(f"{name} is missing: restore the collection or build it anew")
 
 
 def read_catalog(store: Store, path: str) -> Catalog:
@@ -124,8 +138,11 @@ def read_catalog(store: Store, path: str) -> Catalog:
 
 
 def read_table(store: Store, path: str, method: str) -> Rows:
+    return rows_of(unpack_arrays(view_blob(store, path + method).body), method)
+
+
+def rows_of(arrays: Mapping[str, NDArray[Any]], method: str) -> Rows:
     """A table of whole pictures, as all are in format 1, is stored without starts and places."""
-    arrays = unpack_arrays(read_blob(store, path + method), path + method)
     grid = float(arrays["grid"][0]) or None
     table = SignatureTable(arrays["centers"], arrays["weights"], arrays["offsets"], grid)
     starts = arrays["starts"] if "starts" in arrays else np.arange(len(table) + 1)
@@ -193,7 +210,17 @@ class Segment:
             placed = (
                 {} if plain else {"starts": rows.starts.astype(np.int64), "places": rows.places}
             )
-            transaction.put(path + name, pack_arrays(arrays | placed))
+            codes = _codes(name, table) if transaction.store.maps(path + name) else {}
+            transaction.put(path + name, pack_arrays({**codes, **arrays, **placed}))
+
+
+def _codes(method: str, table: SignatureTable) -> Mapping[str, NDArray[Any]]:
+    """What the scan reads. It adds half to a table, which is worth it only in a file."""
+    if len(table) < _CODED_ROWS or not isinstance(get_method(method), EmdMethod):
+        return {}
+    from emdex.emd.prepared import encode  # brings in numba
+
+    return encode(table)
 
 
 def merge(pieces: Sequence[tuple[Segment, Mask]], recipe: Recipe, size: int) -> list[Segment]:

@@ -1,4 +1,4 @@
-"""The segments that a query worker holds in memory."""
+"""The segments that a query worker holds: mapped from files, or else in its own memory."""
 
 import ctypes
 import platform
@@ -16,40 +16,66 @@ from emdex.emd.ranking import PreparedTable, prepare
 from emdex.emd.signature import Indices, Mask
 from emdex.index.manifest import SegmentEntry
 from emdex.index.places import SEARCHED, Place, Places
-from emdex.index.segment import read_catalog, read_table
+from emdex.index.segment import read_catalog, rows_of, view_blob
 from emdex.methods.base import EmdMethod, Method
 from emdex.stores.base import Store
+from emdex.stores.format import unpack_arrays
+from emdex.stores.mapping import View
 
 T = TypeVar("T", bound=np.generic)
 
 
 class LoadedSegment:
-    """One segment, whose tables are loaded as they are first asked for.
+    """One segment, whose tables and keys are loaded as they are first asked for.
 
     `keys` and `digests` go by image, and a table by row.
     """
 
     def __init__(self, store: Store, path: str) -> None:
         self._store, self.path = store, path
-        catalog = read_catalog(store, path)
-        self.keys = catalog.keys[: catalog.images]
-        self.digests = np.array(catalog.digests, np.bytes_)
+        self._views: list[View] = []
         self._rows: tuple[Indices, Places] | None = None
         self.tables: dict[str, PreparedTable] = {}
         self.used = time.monotonic()
         self._loading = threading.Lock()
         self._live: tuple[str, Mask | None] = ("0", None)
 
+    @cached_property
+    def _files(self) -> tuple[list[str], NDArray[np.bytes_]]:
+        catalog = read_catalog(self._store, self.path)
+        return catalog.keys[: catalog.images], np.array(catalog.digests, np.bytes_)
+
+    @property
+    def keys(self) -> list[str]:
+        return self._files[0]
+
+    @property
+    def digests(self) -> NDArray[np.bytes_]:
+        return self._files[1]
+
+    @property
+    def images(self) -> int:
+        """Known once a table is loaded, like `starts`."""
+        return len(self.starts) - 1
+
+    def preload(self, method: Method) -> object:
+        """All that a search needs, so that it can do without the bucket."""
+        return self.keys, self.table(method)
+
+    def intact(self) -> bool:
+        return all(view.intact() for view in self._views)
+
     def table(self, method: Method) -> PreparedTable:
         name = method.name
         if name not in self.tables:
             with self._loading:
                 if name not in self.tables:
-                    rows = read_table(self._store, self.path, name)
+                    self._views.append(view := view_blob(self._store, self.path + name))
+                    rows = rows_of(arrays := unpack_arrays(view.body), name)
                     table, self._rows = rows.tables[name], (rows.starts, rows.places)
                     if isinstance(method, EmdMethod):
                         regions = method.region_clusters(table.centers, table.grid or 1)
-                        self.tables[name] = prepare(table, regions=regions)
+                        self.tables[name] = prepare(table, regions=regions, codes=arrays)
                     else:
                         self.tables[name] = prepare(table, coded=False)
         return self.tables[name]
@@ -68,7 +94,7 @@ class LoadedSegment:
     @property
     def has_places(self) -> bool:
         """Whether rows and images differ."""
-        return len(self.places) > len(self.keys)
+        return len(self.places) > self.images
 
     def by_row(self, values: NDArray[T]) -> NDArray[T]:
         """From a value for each image."""
@@ -101,7 +127,7 @@ class LoadedSegment:
 
 
 def load_tables(segments: Sequence[LoadedSegment], method: Method, threads: int) -> None:
-    """Reading and coding tables is most of the first search after a start, and frees the GIL."""
+    """Checksums are most of the first search after a start, and free the GIL."""
     if cold := [segment for segment in segments if method.name not in segment.tables]:
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda segment: segment.table(method), cold))
@@ -113,9 +139,10 @@ class SegmentCache:
         self._segments: dict[str, LoadedSegment] = {}
 
     def get(self, path: str) -> LoadedSegment:
-        segment = self._segments.get(path) or self._segments.setdefault(
-            path, LoadedSegment(self._store, path)
-        )
+        if (segment := self._segments.get(path)) is None or not segment.intact():
+            if segment:
+                self._segments.pop(path, None)
+            segment = self._segments.setdefault(path, LoadedSegment(self._store, path))
         segment.used = time.monotonic()
         return segment
 
@@ -135,6 +162,6 @@ class SegmentCache:
 
     def size(self) -> tuple[int, int]:
         """The number of images, and the bytes of their tables."""
-        segments = list(self._segments.values())
+        segments = [segment for segment in list(self._segments.values()) if segment.tables]
         tables = [table for segment in segments for table in list(segment.tables.values())]
-        return sum(len(segment.keys) for segment in segments), sum(table.nbytes for table in tables)
+        return sum(segment.images for segment in segments), sum(table.nbytes for table in tables)

@@ -42,7 +42,7 @@ def nearest_images(
     candidates, first = [], 0
     for segment, tables, allowed, groups in selected:
         if groups is None and by_image:
-            groups = np.arange(first, first := first + len(segment.keys), dtype=np.int32)
+            groups = np.arange(first, first := first + segment.images, dtype=np.int32)
         by_row = None if groups is None else segment.by_row(groups)
         candidates.append(Candidates(tables, segment.searched(allowed), by_row))
     found = nearest(terms, candidates, k, max_distance=limit, threads=threads)
@@ -61,7 +61,7 @@ def nearest_places(
 ) -> Iterator[Found]:
     """One image's nearest place, then the nearest that overlaps no earlier one, and so on."""
     segment = within.segment
-    rows = segment.searched(np.arange(len(segment.keys)) == image)
+    rows = segment.searched(np.arange(segment.images) == image)
     if rows is not None and page is not None:
         rows = rows & (segment.places[:, PAGE] == page)
     kept: list[Place] = []

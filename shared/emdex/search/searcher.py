@@ -42,6 +42,7 @@ class Searcher:
     def __init__(self, store: Store, settings: Settings, threads: int) -> None:
         self._store, self._settings, self._threads = store, settings, threads
         self.cache = SegmentCache(store)
+        self._dealt: tuple[object, set[str]] = None, set()
         self._pictures = Pictures(store, self.cache, settings)
         self._teacher = Teacher(self._pictures)
         self._describer = Describer(self._pictures, self._teacher)
@@ -50,6 +51,11 @@ class Searcher:
 
     def rebalance(self, name: str, workers: Sequence[str], *, preload: bool) -> None:
         """Drop what is not in the partition of the worker `name`, and perhaps load the rest."""
+        if (state := (self._store.mark(), *workers)) != self._dealt[0]:
+            self._dealt = state, self._partition(name, workers, preload)
+        self.cache.keep_only(self._dealt[1], _BORROW_SECONDS)
+
+    def _partition(self, name: str, workers: Sequence[str], preload: bool) -> set[str]:
         own = set()
         for record in all_records(self._store):
             with suppress(NotFound, Corrupt, Conflict):  # searches report these
@@ -59,8 +65,8 @@ class Searcher:
                 recipe = snapshot.manifest.live.recipe
                 for method in map(recipe.method, recipe.methods if preload else ()):
                     for path in paths:
-                        self.cache.get(path).table(method)
-        self.cache.keep_only(own, _BORROW_SECONDS)
+                        self.cache.get(path).preload(method)
+        return own
 
     def run(self, task: tasks.Task[tasks.A]) -> tasks.A:
         reply: tasks.A = self._run(task)

@@ -34,7 +34,13 @@ def _read_array(value: Any) -> Floats:
 Array = Annotated[Floats, PlainValidator(_read_array), PlainSerializer(_write_array)]
 
 
-class Version(Reply):
+class Message(Reply):
+    """No manual shows these, and reading their fields' docstrings would slow every start."""
+
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
+
+class Version(Message):
     centers: Array
     weights: Array
 
@@ -46,7 +52,7 @@ class Version(Reply):
         return Signature(self.centers, self.weights)
 
 
-class Learnt(Reply):
+class Learnt(Message):
     """The fields of a classifier."""
 
     supports: Array
@@ -55,17 +61,17 @@ class Learnt(Reply):
     bias: float
 
 
-class StoredImage(Reply):
+class StoredImage(Message):
     key: str
     segment: SegmentEntry
     number: int  # among the segment's images
 
 
-class Described(Reply):
+class Described(Message):
     parts: dict[str, list[list[Version] | Learnt]]  # by method, then by part
 
 
-class QueryRegion(Reply):
+class QueryRegion(Message):
     """`image` and `mask` name entries of the query's `files`, or copies that `saved` keeps."""
 
     image: str | None = None
@@ -89,7 +95,7 @@ class QueryPart(QueryRegion):
     marks: list[QueryMark] | None = None
 
 
-class Query(Reply):
+class Query(Message):
     collection_id: str
     source: str
     recipe: Recipe
@@ -110,7 +116,7 @@ class Query(Reply):
 A = TypeVar("A", bound=Reply)
 
 
-class Task(Reply, Generic[A]):
+class Task(Message, Generic[A]):
     # pydantic would search every loaded module for the source of each `Task[...]`.
     model_config = ConfigDict(use_attribute_docstrings=False)
     reply: ClassVar[type[Any]]
@@ -121,7 +127,7 @@ class DescribeTask(Task[Described]):
     query: Query
 
 
-class Partition(Reply):
+class Partition(Message):
     """Some of a collection's segments, and which of their images count."""
 
     segments: list[SegmentEntry]
@@ -149,7 +155,7 @@ def best_of_groups(hits: Iterable[ScoredImage]) -> list[ScoredImage]:
     return list(best.values())
 
 
-class Scored(Reply):
+class Scored(Message):
     hits: list[ScoredImage]
 
 
@@ -165,7 +171,7 @@ class ScoreTask(Task[Scored]):
     tolerance: float | None
 
 
-class Covered(Reply):
+class Covered(Message):
     keys: list[str]
     shares: Array
     areas: Array  # in square metres; NaN if unknown
@@ -197,7 +203,7 @@ class SaveTask(Task[Nothing]):
     entry: MaterialEntry
 
 
-class Doubt(Reply):
+class Doubt(Message):
     """A stored cluster that a material is unsure of."""
 
     worth: float
@@ -207,7 +213,7 @@ class Doubt(Reply):
     center: Array
 
 
-class Doubts(Reply):
+class Doubts(Message):
     doubts: list[Doubt]
 
 

@@ -1,29 +1,62 @@
 """Getting the kernels ready ahead of the first search."""
 
+import math
+
 import numpy as np
 
 from emdex.emd.coverage import coverage
-from emdex.emd.ranking import Candidates, nearest, prepare
-from emdex.emd.signature import Signature, SignatureTable
+from emdex.emd.ranking import Candidates, PreparedTable, nearest, prepare
+from emdex.emd.signature import Signature, SignatureTable, rounded
 from emdex.emd.terms import EmdTerm, PartVersions, VectorTerm
+from emdex.features.clustering import cluster
 from emdex.images.decoding import decode
 from emdex.images.encoding import to_bytes
+from emdex.images.picture import Picture
 from emdex.methods import get_method
-from emdex.methods.base import EmdMethod
+from emdex.methods.clustered import ClusteredMethod
+
+
+def _method() -> ClusteredMethod:
+    method = get_method("texture")
+    assert isinstance(method, ClusteredMethod)
+    return method
+
+
+def _noise() -> Picture:
+    return decode(to_bytes(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)))
+
+
+def _features() -> None:
+    _method().feature_map(_noise())
+
+
+def _clustering() -> None:
+    cluster(np.eye(4, dtype=np.float32), np.ones(4, np.float32), 2, 0.0)
+
+
+def _search(max_distance: float = math.inf) -> tuple[EmdTerm, PreparedTable]:
+    method = _method()
+    signature = rounded(np.eye(4, method.dimensions), np.ones(4), method.grid)
+    table = prepare(SignatureTable.pack([signature] * 2, method.dimensions, method.grid))
+    for fraction in (0.2, 1.0):
+        parts = (PartVersions((signature,), fraction),)
+        term = EmdTerm(method.name, 1.0, parts, method.scale([], 0), method.emphasis())
+        nearest([term], [Candidates({method.name: table})], 1, max_distance=max_distance)
+    return term, table
+
+
+def _scan() -> None:
+    _search(max_distance=-1)  # so that nothing is solved
+
+
+# What an index run and a plain search need. Two processes that take these in turn end together.
+STAGES = (_features, _scan, _clustering, _search)
 
 
 def load_kernels() -> None:
     """Load or compile the default method's kernels, so that no search waits for that."""
-    method = get_method("texture")
-    assert isinstance(method, EmdMethod)
-    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    signature, d = method.describe(decode(to_bytes(noise))), method.scale([], 0)
-    table = prepare(SignatureTable.pack([signature] * 2, method.dimensions, method.grid))
-    for fraction in (0.2, 1.0):
-        parts = (PartVersions((signature,), fraction),)
-        term = EmdTerm(method.name, 1.0, parts, d, method.emphasis())
-        nearest([term], [Candidates({method.name: table})], 1)
-    coverage(term, table, method.tolerance)
+    _method().describe(_noise())
+    coverage(*_search(), _method().tolerance)
     vector = VectorTerm("vector", 1.0, np.ones(2), "canberra", np.ones(2))
     vectors = SignatureTable.pack([Signature(np.ones((1, 2)), np.ones(1))], 2, None)
     nearest([vector], [Candidates({"vector": prepare(vectors, coded=False)})], 1)

@@ -1,9 +1,11 @@
 """The store protocol."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Protocol
 
 from emdex.errors import Unavailable
+from emdex.stores.format import unseal
+from emdex.stores.mapping import View
 
 Values = Mapping[str, bytes | None]  # None stands for "absent"
 
@@ -30,10 +32,22 @@ class Store(Protocol):
         A commit that `grows` the store raises StoreFull while there is still room for others.
         """
 
+    def mark(self) -> Hashable:
+        """Cheap to get, and equal to an earlier one only if nothing has been written since."""
+
     def now(self) -> float:
         """Seconds since 1970 by the one clock that all users of the store share."""
 
     def close(self) -> None: ...
+
+    def maps(self, name: str) -> bool:
+        """Whether a value written under this name would be viewed in a file."""
+        return False
+
+    def view(self, name: str) -> View | None:
+        """For a value that will be held long. Raises Corrupt if it fails its checksum."""
+        (value,) = self.read([name])
+        return None if value is None else View(unseal(value, name))
 
     def uncached(self) -> "Store":
         """The same store, read past any local copies, which would hide damage."""

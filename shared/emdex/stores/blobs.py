@@ -9,6 +9,8 @@ from typing import Protocol
 
 from emdex.errors import EmdexError, StoreFull
 from emdex.stores.base import StoreUnavailable
+from emdex.stores.format import unseal
+from emdex.stores.mapping import View, view_file
 
 # Every source passes over a name that starts with a dot, so no blob is ever taken for a picture.
 HIDDEN = ".emdex"
@@ -28,11 +30,15 @@ class Blobs(Protocol):
 
     def get(self, blob_id: str) -> bytes | None: ...
 
+    def view(self, blob_id: str, name: str) -> View | None:
+        value = self.get(blob_id)
+        return None if value is None else View(unseal(value, name))
+
     def delete(self, blob_id: str) -> None:
         """Safe to repeat."""
 
 
-class FileBlobs:
+class FileBlobs(Blobs):
     def __init__(self, folder: Path) -> None:
         self.folder = folder / HIDDEN
 
@@ -52,6 +58,13 @@ class FileBlobs:
         with self._errors():
             try:
                 return (self.folder / blob_id).read_bytes()
+            except FileNotFoundError:
+                return None
+
+    def view(self, blob_id: str, name: str) -> View | None:
+        with self._errors():
+            try:
+                return view_file(self.folder / blob_id, name)
             except FileNotFoundError:
                 return None
 

@@ -5,14 +5,17 @@ import os
 import re
 import secrets
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from cachetools.func import ttl_cache
 
 from emdex.errors import Corrupt
 from emdex.stores.blobs import BLOB_ID, Blobs
 from emdex.stores.format import unseal
+from emdex.stores.mapping import View, view_file
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +29,32 @@ class BlobCache:
     def __init__(self, folder: Path, limit: int) -> None:
         self._folder, self._limit = folder, limit
         self._room = 0
+        self._mapped = WeakValueDictionary[str, View]()
         self._counting = threading.Lock()
 
     def get(self, blob_id: str) -> bytes | None:
         try:
-            value = (self._folder / blob_id).read_bytes()
-            unseal(value, blob_id)
-            os.utime(self._folder / blob_id)
+            unseal(value := (self._folder / blob_id).read_bytes(), blob_id)
         except (OSError, Corrupt):
             return None
+        self._touch(blob_id)
         return value
+
+    def view(self, blob_id: str) -> View | None:
+        try:
+            view = view_file(self._folder / blob_id, blob_id)
+        except (OSError, Corrupt):
+            return None
+        with self._counting:
+            self._mapped[blob_id] = view
+        self._touch(blob_id)
+        return view
+
+    def _touch(self, blob_id: str) -> None:
+        """The time of access says when it was used. That of modification tells of damage."""
+        with suppress(OSError):
+            path = self._folder / blob_id
+            os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
 
     def put(self, blob_id: str, value: bytes) -> None:
         if len(value) > self._limit:
@@ -63,11 +82,13 @@ class BlobCache:
 
     def _shrink_to(self, size: int) -> None:
         files = []
+        for blob_id in list(self._mapped):  # deleting these would free nothing yet, so they go last
+            self._touch(blob_id)
         with os.scandir(self._folder) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):
                     if _OURS.fullmatch(entry.name):
-                        files.append((entry.stat().st_mtime, entry.stat().st_size, entry.name))
+                        files.append((entry.stat().st_atime, entry.stat().st_size, entry.name))
         for _, own, name in sorted(files, reverse=True):
             size -= own
             if size < 0:
@@ -79,7 +100,7 @@ def _report(folder: Path, reason: str) -> None:
     log.warning("blobs cannot be cached in %s: %s; see EMDEX_CACHE_FOLDER", folder, reason)
 
 
-class CachedBlobs:
+class CachedBlobs(Blobs):
     def __init__(self, blobs: Blobs, cache: BlobCache) -> None:
         self._blobs, self._cache = blobs, cache
 
@@ -91,6 +112,15 @@ class CachedBlobs:
         if (value := self._cache.get(blob_id)) is None and (value := self._blobs.get(blob_id)):
             self._cache.put(blob_id, value)
         return value
+
+    def view(self, blob_id: str, name: str) -> View | None:
+        if view := self._cache.view(blob_id):
+            return view
+        if (value := self._blobs.get(blob_id)) is None:
+            return None
+        body = unseal(value, name)
+        self._cache.put(blob_id, value)
+        return self._cache.view(blob_id) or View(body)
 
     def delete(self, blob_id: str) -> None:
         self._cache.delete(blob_id)

@@ -1,6 +1,7 @@
 """The bytes of a stored value: a format version, a checksum, then JSON or packed arrays."""
 
 import json
+import math
 import struct
 from collections.abc import Mapping
 from typing import Any, Self
@@ -15,16 +16,16 @@ from emdex.errors import Corrupt
 FORMAT_VERSION = 2
 _MAGIC = b"emdex\0"
 _HEADER = struct.Struct("<6sHQ")
-_ALIGNMENT = 16
+_ALIGNMENT, _LINE = 16, 64
 
 
 def seal(body: bytes) -> bytes:
     return _HEADER.pack(_MAGIC, FORMAT_VERSION, xxh3_64_intdigest(body)) + body
 
 
-def unseal(value: bytes, name: str) -> memoryview:
+def unseal(value: bytes | memoryview, name: str) -> memoryview:
     body = memoryview(value)[_HEADER.size :]
-    magic, version, checksum = _HEADER.unpack(value[: _HEADER.size].ljust(_HEADER.size))
+    magic, version, checksum = _HEADER.unpack(bytes(value[: _HEADER.size]).ljust(_HEADER.size))
     if magic == _MAGIC and version > FORMAT_VERSION:
         raise Corrupt(f"{name} has format {version}, from a later release: upgrade emdex")
     if magic != _MAGIC or checksum != xxh3_64_intdigest(body):
@@ -52,18 +53,22 @@ class Record(BaseModel):
 
 
 def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    """A JSON table of contents, then the arrays, aligned so that reading copies nothing."""
+    """A JSON table of contents, then the arrays, aligned so that reading copies nothing.
+
+    In a mapped file, the first array starts a cache line.
+    """
     contents = json.dumps([[name, a.dtype.str, a.shape] for name, a in arrays.items()]).encode()
+    contents += b" " * (-(_HEADER.size + 4 + len(contents)) % _LINE)
     pieces = [struct.pack("<I", len(contents)) + contents, *(a.tobytes() for a in arrays.values())]
     return seal(b"".join(p for piece in pieces for p in (piece, bytes(-len(piece) % _ALIGNMENT))))
 
 
-def unpack_arrays(value: bytes, name: str) -> dict[str, NDArray[Any]]:
-    body = unseal(value, name)
+def unpack_arrays(body: memoryview) -> dict[str, NDArray[Any]]:
+    """Of a value that has been unsealed."""
     position = 4 + struct.unpack_from("<I", body)[0]
     arrays = {}
     for label, dtype, shape in json.loads(bytes(body[4:position])):
         position += -position % _ALIGNMENT
-        arrays[label] = np.frombuffer(body, dtype, np.prod(shape), position).reshape(shape)
+        arrays[label] = np.frombuffer(body, dtype, math.prod(shape), position).reshape(shape)
         position += arrays[label].nbytes
     return arrays

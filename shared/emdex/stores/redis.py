@@ -1,6 +1,7 @@
 """A cluster's records: Redis strings, with a sorted set of their names for listing."""
 
-from collections.abc import Iterator, Sequence
+import secrets
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -15,16 +16,17 @@ NAMES = "emdex:names"
 FULL_AT = 0.8
 # What is kept free for that on a server that does not tell its maxmemory.
 SPARE_BYTES = 4 << 20
-_TRIAL = "emdex:trial"
+_TRIAL, _MARK = "emdex:trial", "emdex:mark"
 
 # KEYS: the name set, the expected, the written. ARGV: the count of the expected, then a value
 # for each further key; an empty one stands for "absent", as stored values are never empty.
+# The last of each is the mark, which is random: a counter would repeat after a failover.
 _COMMIT = f"""
 local expected = tonumber(ARGV[1])
 for i = 2, expected + 1 do
   if (redis.call('GET', KEYS[i]) or '') ~= ARGV[i] then return 0 end
 end
-for i = expected + 2, #KEYS do
+for i = expected + 2, #KEYS - 1 do
   local name = string.sub(KEYS[i], {len(PREFIX) + 1})
   if ARGV[i] == '' then
     redis.call('UNLINK', KEYS[i])
@@ -34,6 +36,7 @@ for i = expected + 2, #KEYS do
     redis.call('ZADD', KEYS[1], 0, name)
   end
 end
+if #KEYS > expected + 2 then redis.call('SET', KEYS[#KEYS], ARGV[#KEYS]) end
 return 1
 """
 
@@ -95,8 +98,13 @@ class RedisStore(Store):
         with redis_errors():
             if grows:
                 self._check_room(sum(len(value or b"") for value in write.values()))
-            keys = [NAMES, *(PREFIX + name for name, _ in entries)]
-            return bool(self._commit(keys, [len(expect), *(value or b"" for _, value in entries)]))
+            keys = [NAMES, *(PREFIX + name for name, _ in entries), _MARK]
+            values = [value or b"" for _, value in entries]
+            return bool(self._commit(keys, [len(expect), *values, secrets.token_hex(8)]))
+
+    def mark(self) -> Hashable:
+        with redis_errors():
+            return self.client.get(_MARK)
 
     def _check_room(self, size: int) -> None:
         if (memory := memory_use(self.client)) is None:

@@ -10,7 +10,7 @@ use, and no sweep, which never lists a bucket, can meet anything that this store
 import random
 import re
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Annotated
@@ -22,6 +22,7 @@ from emdex.stores.base import Store, Values
 from emdex.stores.blobs import BLOB_ID, Blobs, BlobsUnavailable
 from emdex.stores.cache import BlobCache, CachedBlobs
 from emdex.stores.format import Record, seal
+from emdex.stores.mapping import View
 
 POINTERS, LOOSE = "blob/", "loose/"
 WRITE_SECONDS = 900  # after which a sweep takes a commit's blobs for those of a dead process
@@ -88,6 +89,16 @@ class SplitStore(Store):
             # A blob that is gone was swept meanwhile, unless its pointer still stands.
             if None not in fetched.values() or self.records.read(pointers) == pointed:
                 return [fetched.get(name, value) for name, value in zip(names, values, strict=True)]
+
+    def maps(self, name: str) -> bool:
+        return bool(self.home and _BLOB.match(name))
+
+    def view(self, name: str) -> View | None:
+        if value := self.records.read([POINTERS + name])[0]:
+            pointer = Pointer.from_bytes(value, POINTERS + name)
+            if view := self._blobs(pointer.home).view(pointer.id, name):
+                return view
+        return super().view(name)  # it lies among the records, has just moved, or is gone
 
     def _fetch(self, pointer: Pointer) -> bytes | None:
         return self._blobs(pointer.home).get(pointer.id)
@@ -201,6 +212,9 @@ class SplitStore(Store):
         names = [""]
         while names := self.records.names(prefix, after=names[-1], limit=_PAGE):
             yield from names
+
+    def mark(self) -> Hashable:
+        return self.records.mark()
 
     def now(self) -> float:
         return self.records.now()

@@ -1,8 +1,9 @@
 """An embedded library's records: one SQLite file that several processes may share."""
 
 import sqlite3
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,11 +43,13 @@ class SqliteStore(Store):
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self._idle: list[sqlite3.Connection] = []
+        self._watcher: list[sqlite3.Connection] = []
+        self._watching = threading.Lock()
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InvalidRequest(f"cannot keep an index in {folder}: {error.strerror}") from None
-        with self._connection() as db:
+        with self._connection(self._idle) as db:
             self._set_up(db)
 
     @staticmethod
@@ -60,9 +63,9 @@ class SqliteStore(Store):
         if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'entries'").fetchall():
             db.executescript(_SETUP)
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self, idle: list[sqlite3.Connection]) -> sqlite3.Connection:
         try:
-            return self._idle.pop()
+            return idle.pop()
         except IndexError:
             db = sqlite3.connect(
                 self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -72,14 +75,14 @@ class SqliteStore(Store):
             return db
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def _connection(self, idle: list[sqlite3.Connection]) -> Iterator[sqlite3.Connection]:
         try:
-            db = self._connect()
+            db = self._connect(idle)
             try:
                 with db:
                     yield db
             finally:
-                self._idle.append(db)
+                idle.append(db)
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", 0) in _NO_ROOM:
                 raise StoreFull(f"the disk of {self.path} is full or failing: {error}") from None
@@ -91,13 +94,13 @@ class SqliteStore(Store):
         return found[0][0] if found else None
 
     def read(self, names: Sequence[str]) -> list[bytes | None]:
-        with self._connection() as db:
+        with self._connection(self._idle) as db:
             if len(names) > 1:
                 db.execute("BEGIN")
             return [self._value(db, name) for name in names]
 
     def names(self, prefix: str, *, after: str = "", limit: int | None = None) -> list[str]:
-        with self._connection() as db:
+        with self._connection(self._idle) as db:
             rows = db.execute(
                 "SELECT name FROM entries WHERE name >= ? AND name < ? ORDER BY name LIMIT ?",
                 (*name_range(prefix, after), -1 if limit is None else limit),
@@ -105,7 +108,7 @@ class SqliteStore(Store):
             return [name for (name,) in rows]
 
     def commit(self, expect: Values, write: Values, *, grows: bool = False) -> bool:
-        with self._connection() as db:
+        with self._connection(self._idle) as db:
             db.execute("BEGIN IMMEDIATE")
             if any(self._value(db, name) != value for name, value in expect.items()):
                 return False
@@ -114,9 +117,15 @@ class SqliteStore(Store):
             db.executemany("INSERT INTO entries VALUES (?, ?)", kept)
             return True
 
+    def mark(self) -> Hashable:
+        """SQLite tells a connection of what others have written, so one is kept that never does."""
+        with self._watching, self._connection(self._watcher) as db:
+            return db, *db.execute("PRAGMA data_version").fetchall()
+
     def now(self) -> float:
         return time.time()
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        for idle in (self._idle, self._watcher):
+            while idle:
+                idle.pop().close()
