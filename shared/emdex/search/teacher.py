@@ -124,6 +124,8 @@ class Teacher:
                 np.array([numbers.setdefault(scene, len(numbers)) for scene in scenes])[owners],
             )
             emphasis = method.emphasis(matching.colour, matching.any_camera)
+            if matching.any_rotation:
+                emphasis = method.isotropic(emphasis)
             return Lesson(examples, owners, Learner(examples, emphasis))
 
         return self._lessons.get((*names, *(mark.yes for mark in asked), matching), learn)
