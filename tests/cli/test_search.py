@@ -34,6 +34,7 @@ SAME = {
         ["dots.png"],
         {"colour": 0, "any_rotation": True, "any_scale": True, "any_camera": True},
     ),
+    "dots.png --phone-photo": (["dots.png"], {"phone_photo": True}),
     "dots.png --prefix noise/ --where LOT=0,2": (
         ["dots.png"],
         {"prefix": "noise/", "where": {"lot": [0, 2]}},

@@ -126,6 +126,14 @@ def test_options_for_real_swatches(indexed):
     assert near < far
 
 
+def test_a_phone_photo_gets_the_options_that_suit_the_method(indexed):
+    photo, three = np.rot90(STRIPES), {"any_scale": True, "any_rotation": True, "any_camera": True}
+    for method, options in (("texture", three), ("haar", {}), ({"texture": 1, "haar": 1}, three)):
+        found = indexed.search(photo, method=method, phone_photo=True)
+        assert found == indexed.search(photo, method=method, **options)
+        assert (found == indexed.search(photo, method=method)) == (not options)
+
+
 def test_explain_lights_the_right_half_and_agrees_with_search(indexed):
     parts = Part(STRIPES, fraction=0.2), Part(DOTS, fraction=0.1)
     explanation = indexed.explain("mixed/a.png", *parts)

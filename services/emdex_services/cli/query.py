@@ -153,6 +153,9 @@ class MatchingOptions:
         float | None,
         Option("--colour", "--color", metavar="WEIGHT", help="0 ignores colour; 1 unless given."),
     ] = None
+    phone_photo: Annotated[
+        bool, Option("--phone-photo", help="A phone photo of a sample: what suits the method.")
+    ] = False
     any_rotation: Annotated[bool, Option("--any-rotation", help="At any angle.")] = False
     any_scale: Annotated[bool, Option("--any-scale", help="Enlarged or shrunk.")] = False
     any_camera: Annotated[

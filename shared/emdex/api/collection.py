@@ -220,6 +220,8 @@ class Collection(Cataloguing, Measuring):
             The weight of colour: 0 is pattern alone, 4 mostly colour.
         any_rotation, any_scale, any_camera : bool
             The parts may lie at another angle; be of another size; be darker, warmer or softer.
+        phone_photo : bool
+            The parts are photos of a sample: turn on those of the three that suit the method.
         prefix : str
             Only keys that start with this.
         where : dict
@@ -318,7 +320,7 @@ class Collection(Cataloguing, Measuring):
         method
             An indexed method with clusters; the collection's first unless given.
         **options
-            `colour` and the `any_` options of `search`.
+            `colour`, `phone_photo` and the `any_` options of `search`.
 
         Returns
         -------

@@ -32,6 +32,7 @@ class Matching(TypedDict, total=False):
     any_rotation: bool
     any_scale: bool
     any_camera: bool
+    phone_photo: bool
 
 
 class Filtered(Matching, total=False):

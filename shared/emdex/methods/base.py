@@ -44,6 +44,7 @@ class Method(ABC):
     dimensions: int
     grid: ClassVar[float | None]  # the step of stored centres; None keeps float32
     sum_count: ClassVar[int] = 0  # the length of Description.sums
+    phone_options: ClassVar[tuple[str, ...]] = ()  # what a search's `phone_photo` turns on
 
     @property
     def parameters(self) -> Parameters:
@@ -75,6 +76,7 @@ class EmdMethod(Method):
 
     tolerance: float  # the ground distance within which two clusters show the same texture
     region_share: ClassVar[float] = 1.0  # of a signature's weight: the clusters that own pixels
+    phone_options: ClassVar[tuple[str, ...]] = ("any_rotation", "any_scale", "any_camera")
 
     def regions(self, signature: Signature) -> Signature:
         """The clusters that own pixels, with weights that sum to 1."""

@@ -153,6 +153,8 @@ class Matching(Request):
     any_scale: bool = False
     any_camera: bool = False
     """Discount brightness, colour cast and sharpness."""
+    phone_photo: bool = False
+    """The parts were photographed elsewhere: turn on the `any_` options that suit the method."""
 
 
 class SearchQuery(Matching, Filters):

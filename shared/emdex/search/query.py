@@ -100,6 +100,12 @@ def _weighted(snapshot: Snapshot, choice: str | Mapping[str, float] | None) -> d
     }
 
 
+def _resolved(matching: Matching, methods: Iterable[Method]) -> Matching:
+    """With `phone_photo` spelled out. A fusion gets the options that any of its methods wants."""
+    wanted = {name: True for m in methods if matching.phone_photo for name in m.phone_options}
+    return matching.model_copy(update=wanted | {"phone_photo": False})
+
+
 def _check(methods: Sequence[Method], parts: Sequence[PartData], matching: Matching) -> None:
     vectors = [method.name for method in methods if isinstance(method, VectorMethod)]
     if vectors and any(part.material for part in parts):
@@ -206,6 +212,7 @@ def make_query(
     matching: Matching,
 ) -> Query:
     weights = _weighted(snapshot, method)
+    matching = _resolved(matching, weights)
     _check(list(weights), parts, matching)
     locator = _Locator(store, snapshot, parts)
     return Query(
