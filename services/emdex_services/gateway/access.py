@@ -18,6 +18,7 @@ from emdex.operations import API_ROOT
 from emdex.schema.base import Reply
 from emdex.settings import Settings
 from emdex.sources import is_allowed
+from emdex.sources.location import S3_SCHEME
 from emdex_services.gateway import scope
 
 Level = Literal["view", "manage"]
@@ -42,6 +43,8 @@ class Access(Reply):
     """`view` may search and look; `manage` may do everything."""
     collections: list[str] | None = None
     """Given only if the key is limited to these."""
+    folders: bool | None = None
+    """Given only if the caller may list the folders of the gateway's machine."""
 
 
 def needs(level: Level | None) -> Callable[[View], View]:
@@ -59,6 +62,17 @@ def token_for(settings: Settings) -> str | None:
     if settings.keys or settings.hosts:
         return None
     return settings.token.get_secret_value() if settings.token else new_token()
+
+
+def is_personal(settings: Settings) -> bool:
+    """Whether only the holder of a token may call, and all work is done on this machine."""
+    return bool(settings.token) and not (settings.keys or settings.hosts or settings.redis_url)
+
+
+def picks_folders(settings: Settings) -> bool:
+    """A bucket in EMDEX_SOURCES is chosen from that list, so then folders are too."""
+    in_buckets = [source.startswith(S3_SCHEME) for source in settings.sources]
+    return is_personal(settings) and bool(in_buckets) and not any(in_buckets)
 
 
 def is_loopback(host: str) -> bool:
@@ -105,7 +119,11 @@ def install(app: Flask, settings: Settings) -> None:
     def get_access() -> Response:
         names = g.caller.collections
         level: Level = "manage" if g.caller.manages else "view"
-        reply = Access(access=level, collections=None if names is None else sorted(names))
+        reply = Access(
+            access=level,
+            collections=None if names is None else sorted(names),
+            folders=picks_folders(settings) or None,
+        )
         return jsonify(reply.model_dump(exclude_none=True))
 
 

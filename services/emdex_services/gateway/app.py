@@ -5,7 +5,7 @@ from collections.abc import Callable
 from flask import Flask
 
 from emdex.engine.engine import Engine
-from emdex_services.gateway import access, api, failures, health, pages, tracing
+from emdex_services.gateway import access, api, failures, folders, health, pages, tracing
 from emdex_services.gateway.admission import Admission
 from emdex_services.gateway.bodies import BoundedRequest
 from emdex_services.gateway.metrics import Metrics
@@ -24,6 +24,7 @@ def create_app(engine: Engine, is_warm: Callable[[], bool] = lambda: True) -> Fl
     failures.install(app)
     access.install(app, engine.settings)
     api.install(app, engine, admission)
+    folders.install(app, engine.settings)
     health.install(app, engine, metrics, is_warm)
     pages.install(app)
     return app

@@ -14,6 +14,7 @@ from emdex.schema.base import ErrorReply, Nothing, OfCollection, Reply
 from emdex.schema.collections import CollectionInfo, ImportCollection, Thumbnail
 from emdex_services.gateway.access import ACCESS_PATH, KEY_HEADER, Access
 from emdex_services.gateway.api import ARCHIVE_TYPE
+from emdex_services.gateway.folders import FOLDERS_PATH, Folder, GetFolder
 from emdex_services.gateway.forms import FILE_FIELDS, JSON_FIELD, TAKE_FLAT_FORMS
 
 Json = dict[str, Any]
@@ -39,6 +40,9 @@ _ROUTES: dict[str, Operation[Any, Any]] = op.OPERATIONS | {
     "export_collection": _EXPORT,
     "import_collection": _IMPORT,
     "get_access": Operation(f"GET {ACCESS_PATH}", Nothing, Access, "Tell what this key may do"),
+    "get_folder": Operation(
+        f"GET {FOLDERS_PATH}", GetFolder, Folder, "List a folder, if `access` offers that", "manage"
+    ),
 }
 
 
@@ -127,7 +131,9 @@ def _tag(route: Operation[Any, Any]) -> str:
         return "search"
     if "/materials" in route.path or route in (op.MASK, op.REVIEW):
         return "materials"
-    return "deployment" if route.path in (op.STATUS.path, ACCESS_PATH) else "collections"
+    return (
+        "deployment" if route.path in (op.STATUS.path, ACCESS_PATH, FOLDERS_PATH) else "collections"
+    )
 
 
 def _parameter(name: str, place: str, schema: Json, required: bool) -> Json:

@@ -25,7 +25,7 @@ from emdex.schema.base import Nothing
 from emdex.schema.metadata import ListImages
 from emdex.schema.search import PartData, Search
 from emdex.settings import Settings
-from emdex_services.gateway.access import is_loopback, token_for
+from emdex_services.gateway.access import is_loopback, is_personal, token_for
 from emdex_services.gateway.app import create_app
 from emdex_services.gateway.failures import BadRequest, Unexpected, error_reply
 from emdex_services.runtime.engine import open_engine, run_scheduler
@@ -50,6 +50,9 @@ def run_gateway(folder: Path, settings: Settings, host: str, port: int) -> None:
     url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
     if token := token_for(settings):
         settings = settings.model_copy(update={"token": SecretStr(token)})
+    if is_personal(settings) and not settings.sources:
+        # The token stands for the user who started it, who can index any folder from a terminal.
+        settings = settings.model_copy(update={"sources": [os.sep]})
     with published(token, address, port) if token else nullcontext():
         print(f"Serving on {with_token(url, token)}", flush=True)
         log_as_json()

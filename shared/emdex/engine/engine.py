@@ -18,7 +18,7 @@ from emdex.jobs import lifecycle
 from emdex.jobs.record import active_jobs
 from emdex.jobs.schedule import fire_due
 from emdex.jobs.work import pending
-from emdex.methods import NAMES
+from emdex.methods import installed
 from emdex.operations import A, Operation, Q
 from emdex.paths import expanded
 from emdex.schema.base import Nothing, OfCollection
@@ -37,7 +37,7 @@ def _status(deployment: Deployment, request: Nothing) -> Status:
     return Status(
         release=version("emdex"),
         deployment=deployment.executor.deployment,
-        methods=list(NAMES),
+        methods=installed(),
         sources=deployment.settings.sources,
         workers=deployment.executor.workers(),
         backlog=sum(job.due for job in pending(deployment.store)),

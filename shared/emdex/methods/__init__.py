@@ -1,7 +1,9 @@
 """The ways of describing a picture, by name. Each is imported only when it is asked for."""
 
 import inspect
+import re
 from functools import lru_cache
+from importlib.metadata import distributions, requires
 from pkgutil import resolve_name
 
 from emdex.errors import InvalidRequest
@@ -15,6 +17,18 @@ _CLASSES = {
     "learned": "emdex.methods.learned:Learned",
 }
 NAMES = tuple(_CLASSES)
+
+
+def installed() -> list[str]:
+    """The methods that have their packages here: those of the extra that bears their name."""
+    lacking = {
+        found["extra"]
+        for requirement in requires("emdex") or ()
+        if (found := re.match(r"(?P<package>[\w.-]+).*extra == .(?P<extra>\w+)", requirement))
+        and found["extra"] in NAMES
+        and not any(True for _ in distributions(name=found["package"]))
+    }
+    return [name for name in NAMES if name not in lacking]
 
 
 def get_method(name: str, parameters: Parameters | None = None) -> Method:

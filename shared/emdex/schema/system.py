@@ -20,6 +20,7 @@ class Status(Reply):
     release: str
     deployment: Literal["embedded", "cluster"]
     methods: list[str]
+    """Those whose packages are installed where this is answered: in a cluster, on the gateway."""
     sources: list[str]
     """What an HTTP caller may name as a source, with all below it."""
     workers: list[WorkerInfo]
