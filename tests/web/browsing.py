@@ -5,6 +5,7 @@ import shutil
 from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
+import numpy as np
 import urllib3
 from playwright.sync_api import sync_playwright
 
@@ -15,7 +16,8 @@ OFFLINE = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-quic", "--no-first-run", "--disable-gpu"),
 ]
-DESKTOP = {"width": 1280, "height": 800}
+DESKTOP = {"width": 1100, "height": 560}  # each hit on screen costs the tests an explanation
+PHONE = {"viewport": {"width": 390, "height": 720}, "has_touch": True, "is_mobile": True}
 
 
 @contextmanager
@@ -51,8 +53,8 @@ def link(url, view="search", **params):
 
 
 def on_stage(page, x, y):
-    """The point on screen at these shares of the query picture's width and height."""
-    bounds = page.locator(".stage").bounding_box()
+    """The point on screen at these shares of the width and height of the picture drawn on."""
+    bounds = page.locator(".stage, .board .sheet-over").last.bounding_box()
     return bounds["x"] + x * bounds["width"], bounds["y"] + y * bounds["height"]
 
 
@@ -62,6 +64,27 @@ def drag(page, start, end, release=True):
     page.mouse.move(*on_stage(page, *end), steps=2)
     if release:
         page.mouse.up()
+
+
+def swipe(page, start, end):
+    """A finger from one point of the screen to another."""
+    screen = page.context.new_cdp_session(page)
+    path = [dict(zip("xy", point, strict=True)) for point in np.linspace(start, end, 6).tolist()]
+    for phase, points in (("Start", path[:1]), *(("Move", [p]) for p in path[1:]), ("End", [])):
+        screen.send("Input.dispatchTouchEvent", {"type": f"touch{phase}", "touchPoints": points})
+    screen.detach()
+
+
+def middle(locator):
+    bounds = locator.bounding_box()
+    return np.array([bounds["x"] + bounds["width"] / 2, bounds["y"] + bounds["height"] / 2])
+
+
+def download(page, name):
+    """The text of the file that a button saves."""
+    with page.expect_download() as saved:
+        page.get_by_role("button", name=name).click()
+    return saved.value.path().read_text("utf-8-sig")
 
 
 def choose(page, name, content):

@@ -10,6 +10,7 @@ from tests.web.browsing import DESKTOP, chromium, serving
 from tests.web.site import Site, cloth_files, cloth_metadata
 
 PATIENCE_MS = 60_000
+STILL = {"viewport": DESKTOP, "reduced_motion": "reduce"}  # without a GPU, animation is costly
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -31,7 +32,7 @@ def site(tmp_path_factory):
         yield Site(url, library, cloth)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     """Playwright keeps an event loop running, which must not outlast these tests."""
     with chromium() as running:
@@ -59,7 +60,7 @@ def new_page(browser):
     with ExitStack() as stack:
 
         def open_page(key=Site.key, **options):
-            context = stack.enter_context(browser.new_context(**{"viewport": DESKTOP, **options}))
+            context = stack.enter_context(browser.new_context(**STILL | options))
             context.set_default_timeout(PATIENCE_MS)
             if key:
                 context.add_init_script(f"sessionStorage['emdex.key'] = {json.dumps(key)}")
@@ -73,3 +74,19 @@ def new_page(browser):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture
+def make(site, tmp_path):
+    """Indexes files as a collection of the site, which goes when the test ends."""
+
+    def collection(name, files, **settings):
+        source = write_files(tmp_path / name, files)
+        made = site.library.create_collection(name, source, **settings)
+        assert made.index().wait().added == len(files)
+        return made
+
+    yield collection
+    for each in site.library.collections():
+        if each.name != site.cloth.name:
+            each.delete()

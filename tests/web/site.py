@@ -15,6 +15,14 @@ MIXED = "mixed/stripes-dots.png"
 LEFT, RIGHT = ((0.1, 0.25), (0.35, 0.75)), ((0.65, 0.25), (0.9, 0.75))
 MARKUP = "<img src=x onerror=alert(1)>"
 ODD_KEY = f"odd/{MARKUP} 50% #1 & é+.png"
+# Of a grid of points inside an outline, the share that lies in the left half.
+ON_THE_LEFT = """path => {
+    const { width, height } = path.ownerSVGElement.viewBox.baseVal;
+    const lit = [];
+    for (let x = 0.025; x < 1; x += 0.05) for (let y = 0.025; y < 1; y += 0.05)
+        if (path.isPointInFill(new DOMPoint(x * width, y * height))) lit.push(x);
+    return lit.filter(x => x < 0.5).length / lit.length;
+}"""
 
 
 def cloth_files():
@@ -42,11 +50,17 @@ class Site:
 
     def open(self, page, **params):
         page.goto(link(self.url, **{"collection": "cloth", **params}))
-        if "key" in params:
+        if "key" in params and "view" not in params:
             settled(page)
 
     def ranking(self, *parts, **options):
         return [hit.key for hit in self.cloth.search(*parts, **{"k": 24, **options})]
+
+
+def run(page, module, function, argument):
+    """Calls a function, written in JavaScript, with one of the page's modules and an argument."""
+    source = f"async given => ({function})(await import('./static/{module}.js'), given)"
+    return page.evaluate(source, argument)
 
 
 def settled(page):
@@ -63,7 +77,7 @@ def expect_hits(page, keys):
 def boxes(page):
     """[x, y, w, h, share] of each box, as the address has them."""
     params = parse_qs(urlsplit(page.evaluate("location.hash")[1:]).query)
-    return [[float(number) for number in box.split(",")] for box in params.get("box", [])]
+    return [[float(number) for number in box.split(",")[:5]] for box in params.get("box", [])]
 
 
 def parts(page, **picture):

@@ -41,3 +41,16 @@ def test_a_key_for_one_collection_indexes_but_does_not_create_or_delete(site, ne
     expect(page.get_by_role("button", name="Index now")).to_be_visible()
     for name in ("New collection", "Delete"):
         expect(page.get_by_role("button", name=name)).to_have_count(0)
+
+
+def test_a_key_given_in_another_tab_takes_over_without_a_reload(site, new_page):
+    page = new_page(key=None)
+    site.open(page, view="collections")
+    tab = page.context.new_page()
+    site.open(tab)
+    tab.get_by_label("Remember it").check()
+    enter(tab, site.search_key)
+    expect(page.locator(".job")).to_contain_text("29 added")
+    tab.get_by_role("button", name="Forget the key").click()
+    enter(page, site.key)
+    expect(page.get_by_role("button", name="Index now")).to_be_visible()

@@ -1,3 +1,4 @@
+import csv
 import io
 import re
 
@@ -8,13 +9,14 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from emdex import Part
-from tests.pictures import halves, png, sample_files, write_files
-from tests.web.browsing import choose, drag
+from tests.pictures import halves, png, sample_files, texture
+from tests.web.browsing import choose, download, drag
 from tests.web.site import (
     LEFT,
     MARKUP,
     MIXED,
     ODD_KEY,
+    ON_THE_LEFT,
     RIGHT,
     SIDE,
     boxes,
@@ -23,14 +25,6 @@ from tests.web.site import (
     settled,
 )
 
-# Of a grid of points inside an outline, the share that lies in the left half.
-ON_THE_LEFT = """path => {
-    const { width, height } = path.ownerSVGElement.viewBox.baseVal;
-    const lit = [];
-    for (let x = 0.025; x < 1; x += 0.05) for (let y = 0.025; y < 1; y += 0.05)
-        if (path.isPointInFill(new DOMPoint(x * width, y * height))) lit.push(x);
-    return lit.filter(x => x < 0.5).length / lit.length;
-}"""
 HAND_OVER = """([type, bytes]) => {
     const data = new DataTransfer();
     data.items.add(new File([new Uint8Array(bytes)], `${type}.png`));
@@ -63,6 +57,9 @@ def test_two_boxes_share_a_picture_and_have_a_link(site, page, new_page):
     drag(page, *RIGHT)
     page.get_by_label("Share of Box A").fill("0.9")
     expect(page.locator(".shares output")).to_have_text(["at least 90%", "at least 10%"])
+    page.get_by_label("Share of Box A").fill("0.3")
+    expect(page.locator(".shares output")).to_have_text(["at least 30%", "at least 20%"])
+    page.get_by_label("Share of Box A").fill("0.9")
     page.get_by_label("Share of Box B").fill("0.5")
     expect(page).to_have_url(re.compile(r",0\.5&box=.*,0\.5$"))
     ranking = site.ranking(*parts(page, key=MIXED))
@@ -74,23 +71,32 @@ def test_two_boxes_share_a_picture_and_have_a_link(site, page, new_page):
     expect_hits(other, ranking)
     expect(other.locator(".stage .box")).to_have_count(2)
     other.get_by_role("button", name="Show more").click()
-    expect_hits(other, site.ranking(*parts(page, key=MIXED), k=100))
+    hits = site.cloth.search(*parts(page, key=MIXED), k=100)
+    expect_hits(other, [hit.key for hit in hits])
+    rows = list(csv.DictReader(io.StringIO(download(other, "Download these hits"))))
+    assert [(row["key"], float(row["distance"]), row["sku"]) for row in rows] == [
+        (hit.key, hit.distance, hit.metadata["sku"]) for hit in hits
+    ]
 
 
 def test_a_hit_is_compared_and_becomes_the_next_query(site, page):
     site.open(page, key=MIXED, box="20,40,50,100,0.3")
-    ranking = site.ranking(*parts(page, key=MIXED))
-    page.locator(".hit .tile").first.click()
+    everything = site.ranking(*parts(page, key=MIXED), k=100)
+    page.get_by_label("Light the matches").uncheck()
+    page.locator(".hit .tile").last.click()
     page.keyboard.press("ArrowRight")
     dialog = page.get_by_role("dialog")
-    expect(dialog.get_by_role("img", name=ranking[1]).last).to_be_visible()
-    expect(dialog.locator(".lights")).to_be_visible()
-    dialog.get_by_label("Light the matches").uncheck()
+    expect(dialog.get_by_role("img", name=everything[24]).last).to_be_visible()
+    expect(dialog.locator(".lights")).to_be_attached()
     expect(dialog.locator(".lights")).to_be_hidden()
+    dialog.get_by_label("Light the matches").check()
+    expect(dialog.locator(".lights")).to_be_visible()
     dialog.get_by_role("link", name="Search with this picture").click()
-    expect_hits(page, site.ranking(Part(key=ranking[1])))
+    expect_hits(page, site.ranking(Part(key=everything[24])))
     page.go_back()
-    expect_hits(page, ranking)
+    expect_hits(page, everything)
+    expect(page.locator(".hit").nth(23)).to_be_in_viewport()
+    expect(page.get_by_label("Light the matches")).to_be_checked()
 
 
 def test_options_reach_the_search(site, page):
@@ -122,7 +128,9 @@ def test_options_reach_the_search(site, page):
     page.get_by_label("Only paths").fill("nowhere/")
     page.locator(".notice").get_by_role("button", name="Reset options").click()
     page.get_by_role("combobox", name="Show").select_option("sku")
-    expect_hits(page, [hit.metadata["sku"] for hit in site.cloth.search(part, group_by="sku")])
+    expect_hits(
+        page, [f"sku: {hit.metadata['sku']}" for hit in site.cloth.search(part, group_by="sku")]
+    )
 
 
 def test_a_method_of_one_vector_takes_one_box_and_no_share(site, page):
@@ -132,6 +140,10 @@ def test_a_method_of_one_vector_takes_one_box_and_no_share(site, page):
     (box,) = boxes(page)
     expect_hits(page, site.ranking(Part(key=MIXED, box=box[:4]), method="moments"))
     expect(page.get_by_label("Share of")).to_be_hidden()
+    site.open(page, key=MIXED, method="moments", box=["0,0,48,48,0.3", "96,96,48,48,0.4"])
+    expect(page.get_by_role("application", name="Box B")).to_be_visible()
+    drag(page, (0.6, 0.6), (1.2, 0.6))
+    assert boxes(page) == [[0, 0, 48, 48, 0.3], [144, 96, 48, 48, 0.4]]
 
 
 @pytest.mark.parametrize("event", ["drop", "paste"])
@@ -157,7 +169,7 @@ def test_heic_and_deep_tiff_display(site, page):
 
 def test_a_large_upload_does_not_travel_for_each_hit(site, page):
     photo = io.BytesIO()
-    Image.fromarray(halves("stripes", "dots", size=768)).resize((1800, 1200)).save(photo, "BMP")
+    Image.fromarray(halves("stripes", "dots", size=384)).resize((2400, 600)).save(photo, "BMP")
     site.open(page)
     page.evaluate("""() => {
         const append = FormData.prototype.append;
@@ -198,7 +210,7 @@ def test_a_slow_answer_never_replaces_a_newer_one(site, page):
 def test_names_and_metadata_stay_text(site, page):
     site.open(page)
     page.get_by_role("searchbox").fill("odd/<")
-    expect(page.get_by_role("heading", name="1 picture")).to_be_visible()
+    expect(page.get_by_role("heading", name="1 of 29 pictures")).to_be_visible()
     page.locator(".window .tile").click()
     settled(page)
     page.reload()
@@ -208,27 +220,9 @@ def test_names_and_metadata_stay_text(site, page):
     expect(page.locator("img[src=x]")).to_have_count(0)
 
 
-def test_faults_say_what_to_do(site, page):
-    site.open(page)
-    choose(page, "notes.txt", b"not a picture")
-    expect(page.get_by_role("alert")).to_contain_text("could not be opened")
-    site.open(page, key=MIXED, box="500,0,50,50,0.2")
-    expect(page.get_by_role("alert")).to_contain_text("outside the 192 x 192 image")
-    page.context.set_offline(True)
-    page.get_by_role("button", name="Remove Box A").click()
-    expect(page.get_by_role("alert")).to_contain_text("does not answer")
-    page.context.set_offline(False)
-    page.get_by_role("button", name="Try again").click()
-    expect_hits(page, site.ranking(Part(key=MIXED)))
-    site.open(page, collection="gone")
-    expect(page.get_by_role("heading")).to_contain_text("no collection called “gone”")
-
-
-def test_browsing_holds_only_what_is_near_the_screen(site, page, tmp_path):
+def test_browsing_holds_only_what_is_near_the_screen(site, page, make):
     tiny = next(iter(sample_files(1, 16).values()))
-    source = write_files(tmp_path, {f"{n:04}.png": tiny for n in range(700)})
-    many = site.library.create_collection("many", source, methods=["moments"])
-    many.index().wait()
+    make("many", {f"{n:04}.png": tiny for n in range(700)}, methods=["moments"])
     site.open(page, collection="many")
     expect(page.get_by_role("link", name="0000.png").locator("img")).to_be_visible()
     expect(page.locator(".window .mount").first).to_have_css("aspect-ratio", "1 / 1")
@@ -242,4 +236,33 @@ def test_browsing_holds_only_what_is_near_the_screen(site, page, tmp_path):
     settled(page)
     page.go_back()
     expect(last).to_be_in_viewport()
-    many.delete()
+
+
+def test_browsing_takes_a_piece_of_a_name_and_filters_as_typed(site, page, make):
+    files = {f"Café {n}.png": png(texture("dots", n, 32)) for n in range(4)}
+    shop = make("shop", files | {"tea.png": files["Café 0.png"]}, methods=["moments"])
+    mills = ["Smith, Jones Ltd", "Smith, Jones Ltd", "Acme", "Acme"]
+    rows = zip(files, mills, (4.99, 100, 24.5, 1200), strict=True)
+    shop.set_metadata({key: {"mill": mill, "price": price} for key, mill, price in rows})
+    site.open(page, collection="shop")
+    names, row = page.locator(".window .path"), page.locator(".filter").last
+    page.get_by_role("searchbox").fill("AFE\u0301")
+    expect(names).to_have_text(list(files))
+    page.get_by_role("button", name="Filter", exact=True).click()
+    row.get_by_label("Field").select_option("mill")
+    expect(row.locator("datalist option").last).to_have_attribute(
+        "label", f"{mills[0]} · 2 pictures"
+    )
+    row.get_by_label("Test").select_option("any")
+    row.get_by_label("Value").fill(mills[0])
+    expect(names).to_have_text(["Café 0.png", "Café 1.png"])
+    row.get_by_label("Test").select_option("not")
+    page.get_by_role("button", name="Add a filter").click()
+    row.get_by_label("Field").select_option("price")
+    row.get_by_label("Test").select_option("max")
+    row.get_by_label("Value").fill("cheap")
+    expect(page.get_by_role("alert")).to_contain_text("cheap")
+    row.get_by_label("Value").fill("24,50")
+    expect(names).to_have_text(["Café 2.png"])
+    page.reload()
+    expect(page.get_by_role("heading", name="1 of 5 pictures")).to_be_visible()

@@ -2,7 +2,7 @@ import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { sentence } from "./words.js";
 
-/** `kind` is "primary", "quiet", "danger" or "plain". */
+/** `kind` is "primary", "quiet", "danger", "yes", "no" or "plain". */
 export function button(label, onclick, { kind = "plain", symbol } = {}) {
   return h(`button.button.${kind}`, { type: "button", onclick }, symbol && icon(symbol), label);
 }
@@ -69,4 +69,56 @@ export function ask({ title, action, kind, submit, signal }, ...children) {
   };
   const actions = h("div.actions", {}, cancel, submitButton(action, kind));
   const dialog = modal("sheet", title, [h("h2", {}, title), form(send, children, actions)], signal);
+}
+
+/** One of a few `choices`, each a value, its label and perhaps an icon. */
+export function segments(label, choices, change) {
+  const name = `${Math.random()}`;
+  const inputs = choices.map(([value]) =>
+    h("input.unseen", { type: "radio", name, value, onchange: () => change(value) }),
+  );
+  const choice = ([value, words, symbol], at) =>
+    h("label", { "data-value": value }, inputs[at], symbol && icon(symbol), h("span", {}, words));
+  const element = h(
+    "div.segments",
+    { role: "radiogroup", "aria-label": label },
+    choices.map(choice),
+  );
+  const show = (chosen) => {
+    for (const input of inputs) input.checked = input.value === chosen;
+  };
+  return { element, show };
+}
+
+/** A range that a finger changes by a tap or a sideways drag, but not by scrolling over it. */
+export function slider(attributes, slide) {
+  const input = h("input", { type: "range", ...attributes });
+  let touch = null;
+  const accept = () => {
+    if (!touch || touch.scrolls) return;
+    input.value = touch.reached;
+    touch = null;
+    slide(input.valueAsNumber);
+  };
+  const handlers = {
+    pointerdown: ({ pointerType, clientX, clientY }) => {
+      const { value } = input;
+      touch = pointerType === "touch" ? { clientX, clientY, value, reached: value } : null;
+    },
+    pointermove: ({ clientX, clientY }) => {
+      if (touch && Math.abs(clientX - touch.clientX) > Math.abs(clientY - touch.clientY) + 8)
+        accept();
+    },
+    pointerup: accept,
+    pointercancel: () => {
+      if (touch) touch.scrolls = true;
+    },
+    touchend: () => setTimeout(() => (touch = null)),
+    input: () => {
+      if (touch) [touch.reached, input.value] = [input.value, touch.value];
+      else slide(input.valueAsNumber);
+    },
+  };
+  for (const [type, handle] of Object.entries(handlers)) input.addEventListener(type, handle);
+  return input;
 }

@@ -51,3 +51,13 @@ export function debounced(action, milliseconds) {
     timer = setTimeout(action, milliseconds);
   };
 }
+
+export const pause = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
+
+/** A link whose address is made on use, so that it carries the state of that moment. */
+export function liveLink(selector, href, attributes, ...children) {
+  const relink = () => link.setAttribute("href", href());
+  const events = { onfocus: relink, onpointerdown: relink, onclick: relink };
+  const link = h(selector, { ...attributes, ...events, href: href() }, children);
+  return link;
+}

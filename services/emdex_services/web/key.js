@@ -52,7 +52,14 @@ function dialogFor(accepts, done) {
     ),
   ]);
   dialog.setAttribute("closedby", "none");
-  dialog.addEventListener("close", done);
+  // Another tab may be given the key, or the token of a gateway that has started again.
+  const given = ({ key, newValue }) => {
+    if (key !== NAME || !newValue) return;
+    sessionStorage.removeItem(NAME);
+    dialog.close();
+  };
+  addEventListener("storage", given);
+  dialog.addEventListener("close", () => done(removeEventListener("storage", given)));
 }
 
 /** Stores a key that `accepts` approves, and resolves on closing. All callers share one dialog. */

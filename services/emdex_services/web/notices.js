@@ -24,10 +24,12 @@ export function failure(title, error, retry, ...actions) {
 
 export function toast(text) {
   document.querySelector(".toast")?.remove();
-  const element = h("p.toast", { role: "alert" }, sentence(text));
+  const element = h("p.toast", { role: "alert", popover: "manual" }, sentence(text));
   document.body.append(element);
+  element.showPopover();
   setTimeout(() => element.remove(), TOAST_MILLISECONDS);
 }
 
-/** For a button's action: if it fails, say why. */
-export const reporting = (action) => () => action().catch((error) => toast(error.message));
+/** For a button's action: if it fails, say why. One that the user has moved on from is no failure. */
+export const reporting = (action) => () =>
+  action().catch((error) => error.name === "AbortError" || toast(error.message));

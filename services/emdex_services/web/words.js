@@ -5,7 +5,7 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 
 export const number = (value) => NUMBER.format(value);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const percent = (share) => `${Math.round(share * 100)}%`;
+export const percent = (share, digits = 0) => `${(share * 100).toFixed(digits)}%`;
 export const moment = (iso) => MOMENT.format(new Date(iso));
 
 export function duration(seconds) {
@@ -13,7 +13,21 @@ export function duration(seconds) {
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
+// The engine writes for programmers. These are its names for what the page has labels for.
+const LABELS = [
+  [/; if that is as intended, index with allow_removal.*/, ""],
+  [/\bany_rotation\b/g, "“At any angle”"],
+  [/\bany_scale\b/g, "“At any size”"],
+  [/\bany_camera\b/g, "“In any light”"],
+  [/\bkey_pattern\b/g, "“Details in the paths”"],
+  [/\bgroup_by\b/g, "the grouping"],
+  [/\bpixel_size\b/g, "pixel size"],
+  [/\blongest_side\b/g, "longest side"],
+  [/\bvalue_range\b/g, "range of values"],
+];
+
 /** The engine's messages are sentences without a capital or a full stop. */
-export function sentence(text) {
+export function sentence(message) {
+  const text = LABELS.reduce((so, [name, label]) => so.replace(name, label), message);
   return text.replace(/^./, (first) => first.toUpperCase()).replace(/([^.?!])$/, "$1.");
 }

@@ -185,6 +185,8 @@ class PageInfo(Reply):
     """In metres, across, if the file or its metadata states one."""
     tiled: bool
     """Whether it is indexed as places."""
+    working_width: int | None = None
+    """If it is, its width in working pixels, which is what a mask costs."""
     georeferenced: bool
 
 

@@ -17,6 +17,7 @@ def pages(pictures: Pictures, query: Query) -> PageList:
                     height=page.size[1],
                     pixel_size=page.pixel_size[0] if page.pixel_size else None,
                     tiled=page.tiled,
+                    working_width=page.working_size[0] if page.tiled else None,
                     georeferenced=page.georeference is not None,
                 )
                 for page in file.pages

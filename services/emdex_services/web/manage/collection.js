@@ -2,11 +2,11 @@
 
 import { call, inCollection } from "../api.js";
 import { ask, button } from "../controls.js";
-import { fill, h } from "../dom.js";
+import { fill, h, latest } from "../dom.js";
 import { icon } from "../icons.js";
 import { method } from "../methods.js";
+import { edition, sampleKeys, showThumbnail } from "../pictures/thumbnails.js";
 import { address, amend } from "../route.js";
-import { sampleKeys, showThumbnail } from "../thumbnails.js";
 import { moment, number } from "../words.js";
 import { indexing } from "./indexing.js";
 import { schedule } from "./schedule.js";
@@ -15,7 +15,7 @@ async function showSamples(strip, collection, signal) {
   const keys = await sampleKeys(collection, signal);
   const mounts = keys.map(() => h("span.mount"));
   fill(strip, mounts);
-  await Promise.all(keys.map((key, at) => showThumbnail(mounts[at], collection, key, signal)));
+  await Promise.all(keys.map((key, at) => showThumbnail(mounts[at], collection, { key }, signal)));
 }
 
 function facts({ images, settings, last_indexed, fields, needs_rebuild }) {
@@ -39,19 +39,25 @@ function askToDelete({ name }, { signal, reload }) {
   const text = h(
     "p",
     {},
-    "Its index, details and schedule go. The pictures themselves stay where they are.",
+    "Its index, details, materials and schedule go. The pictures themselves stay where they are.",
   );
   ask({ title: `Delete “${name}”?`, action: "Delete", kind: "danger", submit, signal }, text);
 }
 
-/** `changed` gets the collection again as its jobs go on and end. */
+/** `{ element, update(collection) }` */
 export function collectionPane(collection, context) {
-  const { manages, deletes, signal, changed } = context;
+  const { manages, deletes, signal } = context;
   const [strip, list] = [h("div.strip", { "aria-hidden": "true" }), h("dl.particulars")];
+  const [timetable, nextSamples] = [schedule(collection, manages), latest(signal)];
+  let shown = null;
   const show = (now) => {
+    if (JSON.stringify(now) === JSON.stringify(shown)) return;
+    const changed = !shown || edition(now) !== edition(shown);
+    shown = now;
     fill(list, facts(now));
-    changed(now);
-    if (!now.job || !strip.firstChild) showSamples(strip, now, signal).catch(() => fill(strip));
+    timetable.show(now.schedule);
+    if (!strip.firstChild || (changed && !now.job))
+      showSamples(strip, now, nextSamples()).catch(() => fill(strip));
   };
   const refresh = async () => show(await call("GET", inCollection(collection.name), { signal }));
   const search = h(
@@ -63,13 +69,14 @@ export function collectionPane(collection, context) {
   const remove =
     deletes && button("Delete…", () => askToDelete(collection, context), { kind: "quiet" });
   show(collection);
-  return h(
+  const element = h(
     "article.collection",
     {},
     h("header.pane-head", {}, h("h1", {}, collection.name), h("div.tools", {}, remove, search)),
     strip,
     list,
     indexing(collection, { manages, signal, refresh }),
-    schedule(collection, manages),
+    timetable.element,
   );
+  return { element, update: show };
 }

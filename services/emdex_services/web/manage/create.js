@@ -1,4 +1,4 @@
-// Making a collection from one of the sources that the server allows.
+// Making a collection: where its pictures are, and what they show.
 
 import { call, inCollection } from "../api.js";
 import { ask, button, field, modal, select, toggle } from "../controls.js";
@@ -6,54 +6,108 @@ import { h } from "../dom.js";
 import { method } from "../methods.js";
 import { toast } from "../notices.js";
 import { go } from "../route.js";
+import { folderPicker } from "./folders.js";
 
 const TITLE = "New collection";
+// Of a kind's methods, those that the server has installed are used.
+const KINDS = [
+  {
+    label: "Photos",
+    hint: "Products, materials or rooms, from any distance",
+    methods: ["learned", "texture"],
+    settings: {},
+  },
+  {
+    label: "Micrographs",
+    hint: "All at one magnification; every pixel is kept",
+    methods: ["texture"],
+    settings: { reduction: 1 },
+  },
+  {
+    label: "Scenes or slides",
+    hint: "Very large pictures; each hit is a place in one",
+    methods: ["texture"],
+    settings: { tile: 512 },
+  },
+];
 
 function explainNoSources(signal) {
-  const code = (text) => h("code", {}, text);
-  const dialog = modal(
-    "sheet",
-    TITLE,
-    [
-      h("h2", {}, "No folder is open to this page"),
-      h(
-        "p",
-        {},
-        "Start the server with ",
-        code("EMDEX_SOURCES"),
-        " set to the folders or buckets that the page may index, or index one from a terminal:",
-      ),
-      h("pre", {}, code("emdex index rugs photos/")),
-      h(
-        "div.actions",
-        {},
-        button("Close", () => dialog.close()),
-      ),
-    ],
-    signal,
-  );
+  const text = [
+    "Whoever runs this server can open folders or buckets to it, by starting it with ",
+    h("code", {}, "EMDEX_SOURCES"),
+    " set to them.",
+  ];
+  const close = button("Close", () => dialog.close());
+  const children = [
+    h("h2", {}, "No folder is open to this page"),
+    h("p", {}, text),
+    h("div.actions", {}, close),
+  ];
+  const dialog = modal("sheet", TITLE, children, signal);
 }
 
-export function askToCreate({ sources, methods }, signal) {
-  if (!sources.length) return explainNoSources(signal);
-  const name = h("input", { required: true, maxlength: 100, placeholder: "rugs" });
+/** A place within the folders and buckets that the server allows. */
+function sourceFields(sources) {
   const root = select(sources.map((source) => [source, source]));
   const below = h("input", { placeholder: "All of it" });
+  const source = () => {
+    const folder = below.value.trim().replace(/^\/+/, "");
+    return folder ? `${root.value.replace(/\/$/, "")}/${folder}` : root.value;
+  };
+  return { element: [field("Source", root), field("Folder within it", below)], source };
+}
+
+/** `{ element, methodsElement, settings() }`. Choosing a kind switches its methods on. */
+function kindFields(installed) {
+  const switches = new Map(installed.map((name) => [name, toggle(method(name).label)]));
+  let kind;
+  const choose = (chosen) => {
+    kind = chosen;
+    for (const [name, { input }] of switches) input.checked = kind.methods.includes(name);
+  };
+  const choice = (each, at) =>
+    h(
+      "label",
+      {},
+      h("input", { type: "radio", name: "kind", checked: at === 0, onchange: () => choose(each) }),
+      h("span", {}, each.label, h("small", {}, each.hint)),
+    );
+  const settings = () => {
+    const methods = [...new Set([...kind.methods, ...installed])].filter(
+      (name) => switches.get(name)?.input.checked,
+    );
+    if (!methods.length)
+      throw new Error("switch on at least one way to compare, under More options");
+    return { ...kind.settings, methods };
+  };
+  choose(KINDS[0]);
+  return {
+    element: h("fieldset.kinds", {}, h("legend.label", {}, "The pictures are"), KINDS.map(choice)),
+    methodsElement: [...switches.values()].map(({ element }) => element),
+    settings,
+  };
+}
+
+export async function askToCreate(access, signal) {
+  const { sources, methods } = await call("GET", "status", { signal });
+  if (!sources.length) return explainNoSources(signal);
+  const name = h("input", { required: true, maxlength: 100, placeholder: "rugs" });
+  // The default value gives way to whatever the user types.
+  const suggest = (folder) =>
+    name.setAttribute("value", folder.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, ""));
+  const [where, kind] = [
+    access.folders ? folderPicker(suggest, signal) : sourceFields(sources),
+    kindFields(methods),
+  ];
   const pattern = h("input", { placeholder: "{sku}/{view}.jpg" });
-  const choices = methods.map((value, at) =>
-    toggle(method(value).label, { value, checked: at === 0 }),
-  );
 
   async function submit() {
-    const folder = below.value.trim().replace(/^\/+/, "");
     const body = {
       name: name.value.trim(),
-      source: folder ? `${root.value.replace(/\/$/, "")}/${folder}` : root.value,
-      methods: choices.filter(({ input }) => input.checked).map(({ input }) => input.value),
+      source: where.source(),
       key_pattern: pattern.value.trim() || null,
+      ...kind.settings(),
     };
-    if (!body.methods.length)
-      throw new Error("switch on at least one way to compare, under More options");
     const made = await call("POST", "collections", { body });
     // The collection exists by now, and its own page can start the job again.
     await call("POST", inCollection(made.name, "/index-jobs"), { body: {} }).catch((error) =>
@@ -66,7 +120,7 @@ export function askToCreate({ sources, methods }, signal) {
     "div.form",
     {},
     h("span.label", {}, "Ways to compare"),
-    choices.map(({ element }) => element),
+    kind.methodsElement,
     field(
       "Details in the paths",
       pattern,
@@ -75,9 +129,9 @@ export function askToCreate({ sources, methods }, signal) {
   );
   ask(
     { title: TITLE, action: "Create and index", submit, signal },
+    where.element,
+    kind.element,
     field("Name", name),
-    field("Source", root),
-    field("Folder within it", below),
     h("details.more", {}, h("summary", {}, "More options"), more),
   );
 }

@@ -1,4 +1,4 @@
-// One index job: its progress while it runs, then its outcome and the files that failed.
+// One index job: its progress while it runs, then its outcome and the files that it left out.
 
 import { call, poll } from "../api.js";
 import { ask, button } from "../controls.js";
@@ -14,7 +14,7 @@ const STATES = {
   cancelled: "Cancelled",
 };
 const COUNTS = ["added", "updated", "moved", "removed", "unchanged", "skipped", "failed"];
-const FAILURES_A_PAGE = 50;
+const FILES_A_PAGE = 50;
 
 export const isOver = ({ state }) => state !== "queued" && state !== "running";
 
@@ -30,16 +30,21 @@ function summary(job) {
   return `${number(job.done)} of ${count(job.total, "file")}${pace}`;
 }
 
-function failureList(id) {
+/** The files that a job lists at `path`, each with its reason. `outcome` is what became of them. */
+function fileList(path, outcome) {
   const [rows, title] = [h("tbody"), h("summary")];
   const load = reporting(async () => {
     const offset = rows.childElementCount;
-    const { failures, total } = await call("GET", `jobs/${id}/failures`, {
-      query: { offset, limit: FAILURES_A_PAGE },
+    const {
+      failures,
+      files = failures,
+      total,
+    } = await call("GET", path, {
+      query: { offset, limit: FILES_A_PAGE },
     });
     if (offset !== rows.childElementCount) return;
     rows.append(
-      ...failures.map(({ key, reason }) =>
+      ...files.map(({ key, reason }) =>
         h("tr", {}, h("th", { scope: "row" }, key), h("td", {}, sentence(reason))),
       ),
     );
@@ -48,10 +53,10 @@ function failureList(id) {
   const more = button("Show more", load, { kind: "quiet" });
   const element = h("details.more.failures", {}, title, h("table", {}, rows), more);
   element.addEventListener("toggle", () => element.open && load());
-  const show = (failed) => {
-    element.hidden = !failed;
-    fill(title, `${count(failed, "file")} could not be read`);
-    more.hidden = !rows.childElementCount || rows.childElementCount >= failed;
+  const show = (files) => {
+    element.hidden = !files;
+    fill(title, `${count(files, "file")} ${outcome}`);
+    more.hidden = !rows.childElementCount || rows.childElementCount >= files;
   };
   return { element, show };
 }
@@ -65,7 +70,8 @@ export class JobCard {
   /** `start(allowRemoval)` submits another job, and `onEnd` is told when this one ends. */
   constructor(job, { manages, signal, start, onEnd }) {
     this.manages = manages;
-    this.failures = failureList(job.id);
+    this.failures = fileList(`jobs/${job.id}/failures`, "could not be read");
+    this.skipped = fileList(`jobs/${job.id}/skipped`, "left out");
     const cancel = async () =>
       this.#show(await call("POST", `jobs/${job.id}/cancel`, { body: {} }));
     const text = h(
@@ -102,6 +108,7 @@ export class JobCard {
       this.#note,
       this.force,
       this.failures.element,
+      this.skipped.element,
     );
     this.#show(job);
     if (isOver(job)) return;
@@ -123,10 +130,11 @@ export class JobCard {
     this.element.dataset.state = job.state;
     fill(this.#summary, summary(job));
     fill(this.#note, sentence(job.error ?? job.notice ?? ""));
-    if (job.total) this.#progress.value = job.done / job.total;
+    if (job.progress !== null) this.#progress.value = job.progress;
     this.#progress.hidden = isOver(job);
     this.cancel.hidden = isOver(job) || !this.manages;
     this.force.hidden = !(this.manages && job.error?.includes("allow_removal"));
     this.failures.show(job.failed);
+    this.skipped.show(isOver(job) ? job.skipped : 0);
   }
 }

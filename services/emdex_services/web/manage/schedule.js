@@ -73,11 +73,11 @@ function editor({ name, schedule: saved }, show) {
 export function schedule(collection, manages) {
   const next = h("small", { role: "status" });
   const show = (now) => fill(next, now ? `Next run: ${moment(now.next_run)}` : "Not scheduled");
-  show(collection.schedule);
-  return h(
+  const element = h(
     "section.panel",
     {},
     h("header", {}, h("h2", {}, "Schedule"), next),
     manages && editor(collection, show),
   );
+  return { element, show };
 }

@@ -23,7 +23,7 @@ function absent(role) {
   );
 }
 
-export function workers(first, signal) {
+export function workers(signal) {
   const body = h("div.form");
   let shown = "";
   const show = (status) => {
@@ -46,7 +46,6 @@ export function workers(first, signal) {
     shown = "";
     fill(body, h("p.fault", {}, sentence(error.message)));
   };
-  show(first);
   poll("status", { milliseconds: 4000, signal, show, failed });
-  return h("section", {}, h("header", {}, h("h2.label", {}, "Workers")), body);
+  return h("div", {}, h("header", {}, h("h2.label", {}, "Workers")), body);
 }

@@ -1,81 +1,60 @@
 // One query as requests: for its hits, and for where in a hit its parts lie.
 
-import { call, FILE, inCollection } from "../api.js";
-import { method } from "../methods.js";
-import { toWhere } from "./filters.js";
-
-export const PAGE = 24;
-
-export const methodOf = (collection, options) =>
-  method(options.method || collection.indexed_methods[0]);
+import { post } from "../api.js";
+import { matching, methodOf, placesOf, scope } from "../gallery/choices.js";
 
 export class Search {
   #matching;
+  #explanations = new WeakMap();
 
   constructor(collection, picture, { parts, options }) {
     Object.assign(this, { collection, picture, options });
     this.method = methodOf(collection, options);
-    const { clusters, colour, name } = this.method;
+    const { clusters } = this.method;
     this.parts = clusters ? parts : [{ ...parts.at(-1), share: 1 }];
     // All of a whole picture goes to all of a hit, which leaves nothing to point at.
     this.lights = clusters && this.parts.some((part) => part.box || part.share < 1);
-    this.#matching = {
-      method: name,
-      colour: colour ? options.colour : 1,
-      any_rotation: clusters && options.any_rotation,
-      any_scale: clusters && options.any_scale,
-      any_camera: clusters && options.any_camera,
-    };
+    this.#matching = matching(this.method, options);
   }
 
-  async hits(offset, signal) {
-    const { prefix, where, group_by } = this.options;
-    const { parts, file } = await this.#wanted(signal, false);
+  async hits(k, signal) {
+    const { group_by } = this.options;
     const body = {
       ...this.#matching,
-      parts: parts.map((part, at) => ({ ...part, fraction: this.parts[at].share })),
-      k: PAGE,
-      offset,
-      prefix,
-      where: toWhere(where),
-      group_by: group_by || null,
+      ...scope(this.options),
+      parts: await this.#parts(signal, false),
+      k,
+      ...(group_by ? { group_by } : { places: placesOf(this.collection, this.options) }),
     };
-    return (await this.#post("/search", { body, file, signal })).hits;
+    return (await post(this.collection, "/search", body, signal)).hits;
   }
 
   async explain(hit, signal) {
-    const { parts, file } = await this.#wanted(signal, true);
-    const body = {
-      ...this.#matching,
-      key: hit.key,
-      parts: parts.map((part, at) => ({ ...part, fraction: this.parts[at].share })),
-    };
-    return this.#post("/explain", { body, file, signal });
+    if (!this.#explanations.has(hit)) {
+      const { key, page, box } = hit;
+      const body = { ...this.#matching, key, page, box, parts: await this.#parts(signal, true) };
+      this.#explanations.set(hit, await post(this.collection, "/explain", body, signal));
+    }
+    return this.#explanations.get(hit);
   }
 
-  #post(operation, options) {
-    return call("POST", inCollection(this.collection.name, operation), options);
+  #parts(signal, roughly) {
+    const wanted = async ({ box, share }) => ({
+      ...(await this.#region(box, signal, roughly)),
+      fraction: share,
+    });
+    return Promise.all(this.parts.map(wanted));
   }
 
-  /** The parts in their cheapest form. `roughly` lets the preview stand in for a large file. */
-  async #wanted(signal, roughly) {
-    const { key, file, blob, shrink } = this.picture;
-
-    if (key) return { parts: this.parts.map(({ box }) => ({ key, box })) };
-    if (!this.#matching.any_scale) {
-      const signatures = await Promise.all(
-        this.parts.map(({ box }) => this.#signature(box, signal)),
-      );
-      return { parts: signatures.map((signature) => ({ signature })) };
-    }
-    // Under a fixed reduction, a smaller copy would show its texture at another size.
-    if (!roughly || shrink === 1 || this.collection.settings.reduction) {
-      return { parts: this.parts.map(({ box }) => ({ image: FILE, box })), file };
-    }
-    return {
-      parts: this.parts.map(({ box }) => ({ image: FILE, box: box && this.#shrunk(box) })),
-      file: blob,
-    };
+  /** A box in its cheapest form. `roughly` lets the preview stand in for a large file. */
+  async #region(box, signal, roughly) {
+    const { key, page, file, blob, shrink } = this.picture;
+    if (key) return { key, page, box };
+    if (!this.#matching.any_scale) return { signature: await this.#signature(box, signal) };
+    // Where sizes are evidence, a smaller copy would show its texture at another one.
+    const { reduction, pixel_size, tile } = this.collection.settings;
+    if (!roughly || shrink === 1 || reduction || pixel_size || tile) return { image: file, box };
+    return { image: blob, box: box && this.#shrunk(box) };
   }
 
   /** The box in the preview, whose sides may have been rounded down. */
@@ -90,8 +69,8 @@ export class Search {
     const { file, signatures } = this.picture;
     const name = `${this.method.name} ${box}`;
     if (!signatures.has(name)) {
-      const body = { method: this.method.name, part: { image: FILE, box } };
-      signatures.set(name, await this.#post("/describe", { body, file, signal }));
+      const body = { method: this.method.name, part: { image: file, box } };
+      signatures.set(name, await post(this.collection, "/describe", body, signal));
     }
     return signatures.get(name);
   }

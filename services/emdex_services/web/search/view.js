@@ -1,142 +1,128 @@
 // Searching one collection: holds the query, and keeps the address, query panel and results in step.
 
-import { inCollection, poll } from "../api.js";
 import { button } from "../controls.js";
-import { debounced, fill, h, latest, setVars } from "../dom.js";
-import { toast } from "../notices.js";
-import { address, amend, go } from "../route.js";
-import { typicalShape } from "../thumbnails.js";
-import { count, sentence } from "../words.js";
+import { fill, h, latest } from "../dom.js";
+import { Browser } from "../gallery/browse.js";
+import { methodOf } from "../gallery/choices.js";
+import { Results } from "../gallery/results.js";
+import { CollectionView } from "../gallery/view.js";
+import { notice, toast } from "../notices.js";
+import { intake } from "../pictures/intake.js";
+import { isKept, keepUpload, LOST_UPLOAD, openPicture } from "../pictures/picture.js";
+import { amend } from "../route.js";
+import { beginWith, teachLink } from "../teach/start.js";
+import { matches } from "./matches.js";
+import { fromParams, toParams, WHOLE } from "./query.js";
 import { QueryPanel } from "./query-panel.js";
-import { Browser } from "./browse.js";
-import { intake } from "./intake.js";
-import { Options } from "./options.js";
-import { isKept, keepUpload, openPicture } from "./picture.js";
-import { DEFAULTS, fromParams, toParams, WHOLE } from "./query.js";
-import { methodOf, Search } from "./requests.js";
-import { Results } from "./results.js";
+import { Search } from "./requests.js";
 
-const SETTLE_MILLISECONDS = 180;
-
-export class SearchView {
-  #query;
+export class SearchView extends CollectionView {
   #picture = null;
-  #browsedTo = 0;
-  #banner = h("p.banner", { hidden: true });
-  #searchSoon = debounced(() => this.#search(), SETTLE_MILLISECONDS);
 
-  constructor(collection, signal) {
-    Object.assign(this, { collection, signal, nextPicture: latest(signal) });
-    const fresh = (source) =>
-      toParams(collection, { ...source, parts: WHOLE, options: this.#query.options });
-    const linkTo = (key) => address("search", fresh({ key }));
+  constructor(collection, context) {
+    super("search", collection, context, { grouping: true });
+    const { signal } = context;
+    this.nextPicture = latest(signal);
+    const start = (picture) => location.assign(this.#linkFrom(picture));
     this.panel = new QueryPanel({
-      pick: intake((file) => go("search", fresh({ upload: keepUpload(file) })), signal),
-      clear: () => go("search", fresh({})),
-      change: (parts, pace) => this.#change({ parts }, pace),
+      pick: intake((file) => start({ upload: keepUpload(file) }), signal),
+      turn: (page) => start({ key: this.state.key, page }),
+      clear: () => start({}),
+      change: (parts, pace) => this.change({ parts }, pace),
+      teach: () => {
+        beginWith(collection, this.state);
+        const box = this.#picture.tiled ? this.state.parts[0].box : null;
+        location.assign(teachLink(collection, { ...this.state, box }));
+      },
     });
-    this.options = new Options(collection, (options, pace) => this.#change({ options }, pace));
-    const resetOptions = () => {
-      this.options.show(DEFAULTS);
-      this.#change({ options: DEFAULTS }, "now");
-    };
-    this.results = new Results({ linkTo, resetOptions, signal });
-    this.browser = new Browser({ collection, linkTo, signal });
-    this.element = h(
-      "div.split",
-      {},
-      h("aside.sidebar", { "aria-label": "Your search" }, this.panel.element, this.options.element),
-      h("div.pane", {}, this.#banner, this.results.element, this.browser.element),
+    this.results = new Results({
+      searchLink: (hit) => this.#linkFrom(hit),
+      actions: (hit) => this.#teachOn(hit),
+      resetOptions: () => this.resetOptions(),
+      signal,
+    });
+    this.browser = new Browser(this, { linkTo: (key) => this.#linkFrom({ key }) });
+    this.sidebar.ariaLabel = "Your search";
+    fill(this.sidebar, this.panel.element, this.options.element);
+    this.pane.append(this.results.element, this.browser.element);
+  }
+
+  toParams(query) {
+    return toParams(this.collection, query);
+  }
+
+  #linkFrom({ key, page, upload, box = null }) {
+    return this.linkTo({ key, page, upload, contains: "", parts: [{ ...WHOLE[0], box }] });
+  }
+
+  #teachOn({ key, page, box }) {
+    const { collection, state } = this;
+    if (!state.parts[0].box || !methodOf(collection, state.options).clusters) return null;
+    const href = teachLink(collection, { key, page, box, options: state.options });
+    return h(
+      "a.button",
+      { href, onclick: () => beginWith(collection, state) },
+      "Mark yes and no on it",
     );
-    if (collection.job) this.#followIndexing();
-    const shaped = (shape) => {
-      setVars(this.element, { shape });
-      this.browser.layOut();
-    };
-    // The usual shape will do if this fails, and the grid reports its own faults.
-    typicalShape(collection, signal).then(shaped, () => {});
   }
 
   async open(params) {
     const signal = this.nextPicture();
     const query = fromParams(params);
     if (query.upload && !isKept(query.upload)) {
-      toast("an uploaded picture lasts only while the page is open: choose it again");
+      toast(LOST_UPLOAD);
       Object.assign(query, { upload: null, parts: WHOLE });
     }
-    this.#query = query;
+    this.adopt(query);
+    amend(this.kind, this.toParams(query));
     this.#picture = null;
-    this.options.show(query.options);
     this.results.clear();
     const asking = Boolean(query.key || query.upload);
     this.#showPane(asking);
-    if (!asking) return this.panel.showEmpty();
+    if (asking) await this.#openPicture(signal);
+    else this.panel.showEmpty();
+    if (!signal.aborted) await Promise.all([this.run(), this.shaped]);
+  }
+
+  async #openPicture(signal) {
     this.panel.showLoading();
     try {
-      const picture = await openPicture(this.collection, query, signal);
+      const picture = await openPicture(this.collection, this.state, signal);
       if (signal.aborted) return;
       this.#picture = picture;
-      this.panel.showPicture(picture);
-      this.#change({}, "now");
+      this.panel.showPicture(picture, signal);
+      this.preview();
     } catch (error) {
       if (signal.aborted) return;
-      this.panel.showFailure(error);
+      this.panel.showFailure(error, () => this.open(this.toParams(this.state)));
       this.#showPane(false);
     }
   }
 
-  /** Browsing comes back where it was left. */
-  #showPane(matches) {
-    if (!this.browser.element.hidden) this.#browsedTo = scrollY;
-    this.results.element.hidden = !matches;
-    this.browser.element.hidden = matches;
-    this.browser.layOut();
-    scrollTo(0, matches ? 0 : this.#browsedTo);
+  #showPane(asking) {
+    this.results.element.hidden = !asking;
+    this.browser.element.hidden = asking;
   }
 
-  #change(changed, pace) {
-    const query = Object.assign(this.#query, changed);
-    if (this.#picture) {
-      const { clusters } = methodOf(this.collection, query.options);
-      this.panel.showParts(clusters ? query.parts : query.parts.slice(-1), clusters);
-    }
-    if (pace === "now") this.#search();
-    if (pace === "soon") this.#searchSoon();
+  preview() {
+    const { parts, options } = this.state;
+    if (this.#picture) this.panel.showParts(parts, methodOf(this.collection, options).clusters);
   }
 
-  #search() {
-    if (this.signal.aborted) return;
-    amend("search", toParams(this.collection, this.#query));
+  isIdle() {
+    return !this.browser.element.hidden && scrollY === 0;
+  }
+
+  async run() {
+    if (!this.browser.element.hidden) return this.browser.show();
     if (!this.#picture) return;
-    this.results.show(new Search(this.collection, this.#picture, this.#query));
-    if (this.element.firstChild.offsetLeft !== this.element.lastChild.offsetLeft) scrollTo(0, 0);
-  }
-
-  /** Pictures do not shift under the user while more arrive: they are listed again on request. */
-  #followIndexing() {
-    const { collection, signal } = this;
-    let newest = collection;
-    const refresh = () => {
-      Object.assign(collection, newest);
-      this.browser.reload();
-      if (this.#picture) this.#search();
-    };
-    const words = h("span");
-    const link = h(
-      "a",
-      { href: address("collections", { collection: collection.name }) },
-      "Follow the job",
-    );
-    fill(this.#banner, words, link, button("Refresh", refresh));
-    const show = (now) => {
-      newest = now;
-      if (now.images && !collection.images) refresh();
-      const progress = now.job ? "Still indexing" : "Indexing has ended";
-      fill(words, `${progress}: ${count(now.images, "picture")} can be searched.`);
-      this.#banner.hidden = !now.job && now.version === collection.version;
-      return !now.job;
-    };
-    const failed = (error) => fill(words, sentence(error.message));
-    poll(inCollection(collection.name), { milliseconds: 2000, signal, show, failed });
+    if (this.#picture.tiled && !this.state.parts[0].box) {
+      const zoom = button("Open it", () => this.panel.enlarge(), { kind: "primary" });
+      const text =
+        "It is too large to be one texture. Zoom in, and draw a box around what you are after.";
+      return this.results.say(notice("Point at a texture in it", text, zoom));
+    }
+    if (this.sidebar.offsetLeft !== this.pane.offsetLeft) scrollTo(0, 0);
+    await this.results.show(matches(new Search(this.collection, this.#picture, this.state)));
   }
 }

@@ -1,13 +1,16 @@
 // Every picture of a collection. Only the rows near the screen exist as elements.
 
-import { call, inCollection } from "../api.js";
-import { debounced, fill, h, latest, setVars } from "../dom.js";
+import { post } from "../api.js";
+import { button } from "../controls.js";
+import { fill, h, latest, liveLink, setVars } from "../dom.js";
 import { failure, notice } from "../notices.js";
+import { pathLabel } from "../pictures/caption.js";
+import { edition, showThumbnail } from "../pictures/thumbnails.js";
 import { address } from "../route.js";
-import { showThumbnail } from "../thumbnails.js";
-import { count } from "../words.js";
+import { count, number } from "../words.js";
 import { columnsOf, walkWithArrows } from "./arrows.js";
-import { pathLabel } from "./caption.js";
+import { scope } from "./choices.js";
+import { inUse } from "./filters.js";
 
 const PAGE = 200;
 const PAGES_KEPT = 50;
@@ -25,53 +28,75 @@ export class Browser {
   #total = 0;
   #loading = false;
   #listing;
-  #prefix = h("input", {
+  #listed;
+  #wanted;
+  #name = h("input", {
     type: "search",
-    placeholder: "Paths that start with…",
-    "aria-label": "Browse paths that start with",
-    oninput: debounced(() => this.reload(), 200),
+    placeholder: "Any piece of a name…",
+    "aria-label": "Find by name",
+    oninput: () => this.view.change({ contains: this.#name.value }, "soon"),
   });
+  #filter = button("Filter", () => this.view.options.addFilter(), { symbol: "plus" });
   element = h(
     "section.browse",
     { "aria-label": "All pictures" },
-    h("header.pane-head", {}, this.#title, h("div.tools", {}, this.#prefix)),
+    h("header.pane-head", {}, this.#title, h("div.tools", {}, this.#name, this.#filter)),
     this.#message,
     this.#track,
   );
 
-  constructor({ collection, linkTo, signal }) {
-    Object.assign(this, { collection, linkTo, nextListing: latest(signal) });
+  /** A picture is a link to `linkTo(key)`. A plain click calls `open({ key })` instead, if given. */
+  constructor(view, { linkTo, open }) {
+    const { collection, signal } = view;
+    Object.assign(this, { view, collection, linkTo, open, nextListing: latest(signal) });
     addEventListener("scroll", () => this.layOut(), { signal, passive: true });
     addEventListener("resize", () => this.layOut(), { signal });
     signal.addEventListener("abort", () => this.#keep(0, 0));
-    this.reload();
+  }
+
+  /** List the pictures that the view's state asks for, unless those are listed already. */
+  async show() {
+    const { options, contains } = this.view.state;
+    const wanted = JSON.stringify([
+      edition(this.collection),
+      options.prefix,
+      inUse(options.where),
+      contains,
+    ]);
+    if (this.#name.value !== contains) this.#name.value = contains;
+    this.#filter.hidden = !this.collection.fields.length;
+    if (wanted !== this.#listed) {
+      this.#listed = wanted;
+      this.#wanted = { options, contains };
+      await this.reload();
+    }
+    this.layOut();
   }
 
   reload() {
     this.#listing = this.nextListing();
     this.#pages = new Map();
-    this.#load(0);
+    return this.#load(0);
   }
 
   async #load(page) {
-    const [signal, prefix] = [this.#listing, this.#prefix.value];
-    const query = { prefix, offset: page * PAGE, limit: PAGE };
+    const [signal, { options, contains }] = [this.#listing, this.#wanted];
     this.#loading = true;
     try {
-      const { images, total } = await call("GET", inCollection(this.collection.name, "/images"), {
-        query,
-        signal,
-      });
+      const body = { ...scope(options), contains, offset: page * PAGE, limit: PAGE };
+      const { keys, total } = await post(this.collection, "/keys", body, signal);
+      const narrowed = Boolean(contains || options.prefix || inUse(options.where).length);
       if (!this.#pages.size) this.#keep(0, 0);
-      this.#pages.set(
-        page,
-        images.map(({ key }) => key),
-      );
+      this.#pages.set(page, keys);
       if (this.#pages.size > PAGES_KEPT) this.#pages.delete(this.#pages.keys().next().value);
       this.#total = total;
       this.#loading = false;
-      fill(this.#title, count(total, "picture"));
-      fill(this.#message, !total && this.#empty(prefix));
+      fill(
+        this.#title,
+        narrowed && `${number(total)} of `,
+        count(narrowed ? this.collection.images : total, "picture"),
+      );
+      fill(this.#message, !total && this.#empty(narrowed));
     } catch (error) {
       if (signal.aborted) return;
       this.#total = 0;
@@ -83,11 +108,11 @@ export class Browser {
     this.layOut();
   }
 
-  #empty(prefix) {
-    if (prefix)
+  #empty(narrowed) {
+    if (narrowed)
       return notice(
-        `No path starts with “${prefix}”`,
-        "Paths start below the collection's folder, and letter case counts.",
+        "No picture is like that",
+        "Try a shorter piece of the name, or looser filters.",
       );
     const link = h(
       "a.button.primary",
@@ -163,16 +188,14 @@ export class Browser {
     tile.key = this.#pages.get(page)?.[index % PAGE];
     if (!tile.key) return;
     const mount = tile.element.firstChild;
-    // The address is made on use, so that it carries the options of that moment.
-    const relink = () => link.setAttribute("href", this.linkTo(tile.key));
-    const link = h(
-      "a.tile",
-      { onfocus: relink, onpointerdown: relink },
-      mount,
-      h("span.caption", {}, pathLabel(tile.key)),
-    );
-    relink();
+    const caption = h("span.caption", {}, pathLabel(tile.key));
+    const link = liveLink("a.tile", () => this.linkTo(tile.key), {}, mount, caption);
+    link.addEventListener("click", (event) => {
+      if (!this.open || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      this.open({ key: tile.key });
+    });
     fill(tile.element, link);
-    showThumbnail(mount, this.collection, tile.key, tile.leaving.signal);
+    showThumbnail(mount, this.collection, { key: tile.key }, tile.leaving.signal);
   }
 }

@@ -1,11 +1,9 @@
 // How to match and where to look. Only the phone choice shows until the rest is wanted.
 
-import { button, field, select, toggle } from "../controls.js";
+import { button, field, select, slider, toggle } from "../controls.js";
 import { fill, h, setVars } from "../dom.js";
-import { method } from "../methods.js";
+import { DEFAULTS, methodOf, methodsOf, placesOf, SWITCHES } from "./choices.js";
 import { filterEditor, inUse } from "./filters.js";
-import { DEFAULTS, SWITCHES } from "./query.js";
-import { methodOf } from "./requests.js";
 
 const COLOURS = [
   [0, "ignored"],
@@ -14,14 +12,15 @@ const COLOURS = [
   [2.5, "a lot"],
   [6, "above all"],
 ];
+const PLACES = ["1", "10", "100"];
 const SWITCH_WORDS = {
   any_rotation: "At any angle",
   any_scale: "At any size",
   any_camera: "In any light, from any camera",
 };
 
-function changes(options) {
-  const { where, ...plain } = options;
+function changes(options, grouping) {
+  const { where, ...plain } = grouping ? options : { ...options, group_by: "" };
   return (
     Object.keys(plain).filter((name) => plain[name] !== DEFAULTS[name]).length + inUse(where).length
   );
@@ -31,10 +30,11 @@ export class Options {
   element = h("div.options");
   #details = h("details.more");
   #options = DEFAULTS;
+  #filters;
   #sync;
 
-  constructor(collection, change) {
-    Object.assign(this, { collection, change });
+  constructor(collection, change, { teaching, grouping }) {
+    Object.assign(this, { collection, change, teaching, grouping });
   }
 
   #set(changed, pace = "now") {
@@ -44,17 +44,41 @@ export class Options {
   }
 
   #reset() {
-    this.show(DEFAULTS);
+    // Where the view has its own control for grouping, that stays.
+    this.show({ ...DEFAULTS, group_by: this.grouping ? "" : this.#options.group_by });
     this.#details.firstChild.focus();
     this.#set({});
   }
 
+  reveal() {
+    this.#details.open = true;
+  }
+
+  addFilter() {
+    this.reveal();
+    this.#filters.add();
+  }
+
   #method() {
-    const names = this.collection.indexed_methods;
+    const methods = methodsOf(this.collection, this.teaching);
     const onchange = ({ target }) =>
-      this.#set({ method: target.value === names[0] ? "" : target.value });
-    const choices = names.map((name) => [name, method(name).label]);
+      this.#set({ method: target.value === methods[0].name ? "" : target.value });
+    const choices = methods.map(({ name, label }) => [name, label]);
     return field("Compare by", select(choices, this.#options.method, { onchange }));
+  }
+
+  #places() {
+    const usual = placesOf(this.collection, DEFAULTS);
+    const onchange = ({ target }) =>
+      this.#set({ places: target.value === usual ? "" : target.value });
+    const choices = PLACES.map((most) => [
+      most,
+      most === "1" ? "Its best page or place" : `Up to ${most}`,
+    ]);
+    return field(
+      "Hits from one file",
+      select(choices, placesOf(this.collection, this.#options), { onchange }),
+    );
   }
 
   #scope() {
@@ -66,13 +90,16 @@ export class Options {
       ["", "Every picture"],
       ...fields.map((name) => [name, `The best of each ${name}`]),
     ];
+    this.#filters = filterEditor(this.collection, where, (rows) =>
+      this.#set({ where: rows }, "soon"),
+    );
     return [
       field(
         "Only paths that start with",
         h("input", { value: prefix, placeholder: "folder/", oninput }),
       ),
-      filterEditor(fields, where, (rows) => this.#set({ where: rows }, "soon")),
-      fields.length > 0 && field("Show", select(groups, group_by, { onchange })),
+      this.#filters.element,
+      this.grouping && fields.length > 0 && field("Show", select(groups, group_by, { onchange })),
     ];
   }
 
@@ -88,16 +115,12 @@ export class Options {
       "Allows for its angle, size and light",
     );
     const switches = SWITCHES.map((name) => toggle(SWITCH_WORDS[name], switched([name])));
-    const oninput = () => this.#set({ colour: COLOURS[slider.valueAsNumber][0] }, "soon");
-    const slider = h("input", {
-      type: "range",
-      min: 0,
-      max: COLOURS.length - 1,
-      "aria-label": "Colour counts",
-      oninput,
-    });
+    const weight = slider(
+      { min: 0, max: COLOURS.length - 1, "aria-label": "Colour counts" },
+      (step) => this.#set({ colour: COLOURS[step][0] }, "soon"),
+    );
     const output = h("output", { "aria-live": "off" });
-    const colour = h("div.share", {}, h("span.label", {}, "Colour counts"), output, slider);
+    const colour = h("div.share", {}, h("span.label", {}, "Colour counts"), output, weight);
     const vectorNote = h(
       "small",
       {},
@@ -108,11 +131,11 @@ export class Options {
 
     this.#sync = () => {
       const now = this.#options;
-      const { clusters, colour: coloured } = methodOf(this.collection, now);
-      const step = COLOURS.findLastIndex(([weight]) => weight <= now.colour);
-      slider.value = step;
-      slider.ariaValueText = output.value = COLOURS[step][1];
-      setVars(slider, { filled: step / (COLOURS.length - 1) });
+      const { clusters, colour: coloured } = methodOf(this.collection, now, this.teaching) ?? {};
+      const step = COLOURS.findLastIndex(([value]) => value <= now.colour);
+      weight.value = step;
+      weight.ariaValueText = output.value = COLOURS[step][1];
+      setVars(weight, { filled: step / (COLOURS.length - 1) });
       phone.input.checked = SWITCHES.every((name) => now[name]);
       switches.forEach(({ input }, at) => {
         input.checked = now[SWITCHES[at]];
@@ -120,8 +143,8 @@ export class Options {
       for (const { element } of [phone, ...switches]) element.hidden = !clusters;
       colour.hidden = !coloured;
       vectorNote.hidden = clusters;
-      badge.hidden = reset.hidden = !changes(now);
-      fill(badge, `${changes(now)} changed`);
+      badge.hidden = reset.hidden = !changes(now, this.grouping);
+      fill(badge, `${changes(now, this.grouping)} changed`);
     };
     const controls = [
       this.#method(),
@@ -129,10 +152,11 @@ export class Options {
       colour,
       switches.map(({ element }) => element),
       this.#scope(),
+      this.grouping && this.#places(),
       reset,
     ];
     fill(this.#details, h("summary", {}, "More options", badge), h("div.form", {}, controls));
-    fill(this.element, phone.element, this.#details);
+    fill(this.element, !this.teaching && phone.element, this.#details);
     this.#sync();
   }
 }

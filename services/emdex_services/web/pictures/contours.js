@@ -32,13 +32,16 @@ export function contours(grid, level) {
   const steps = new Map();
   for (let y = -1; y < grid.length; y++) {
     for (let x = -1; x < grid[0].length; x++) {
+      const [a, b] = [grid[y], grid[y + 1]];
+      const highs =
+        (a?.[x] > level) + (a?.[x + 1] > level) + (b?.[x] > level) + (b?.[x + 1] > level);
+      if (highs % 4 === 0) continue;
       const corners = [
         [x, y],
         [x + 1, y],
         [x + 1, y + 1],
         [x, y + 1],
       ];
-      if (corners.every(high) || !corners.some(high)) continue;
       const corner = (at) => corners[at % 4];
       for (let at = 0; at < 4; at++) {
         if (high(corner(at)) || !high(corner(at + 1))) continue;

@@ -18,8 +18,17 @@ export function followDrag(press, drag) {
     const own = (event) => event.pointerId === press.pointerId && handle(event);
     addEventListener(type, own, { signal: listening.signal });
   }
-  const cancel = ({ key }) => key === "Escape" && resolve(false);
-  addEventListener("keydown", cancel, { signal: listening.signal });
+  const escaped = (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    resolve(false);
+  };
+  addEventListener("keydown", escaped, { signal: listening.signal });
+  // A second finger means a pinch.
+  addEventListener("pointerdown", () => resolve(false), {
+    signal: listening.signal,
+    capture: true,
+  });
   press.currentTarget.setPointerCapture(press.pointerId);
   return promise.finally(() => listening.abort());
 }
