@@ -1,13 +1,18 @@
 """Every command of the how-tos, on a small collection of the kind that each describes."""
 
 import csv
+import json
 import re
 import shlex
 from pathlib import Path
 
 import numpy as np
+import pytest
+import rasterio
+import tifffile
 from PIL import Image
 
+from emdex.images.geojson import box_geometry, feature_collection
 from emdex_services.__main__ import app
 from tests.pictures import KINDS, halves, texture
 
@@ -66,6 +71,29 @@ def test_micrographs(run):
     exec(code, {"display": lambda *results: shown.extend(r._repr_html_() for r in results)})
     assert all("B2/002.tif" in html for html in shown)
     assert len(shown) == 2
+
+
+def test_scenes_and_slides(run):
+    pixels = np.tile(texture("noise", 0, 350), (2, 2, 1))
+    pixels[40:240, 40:240] = texture("dots", 0, 200)
+    Path("scenes").mkdir()
+    placing = "EPSG:32633", rasterio.Affine(2, 0, 500_000, 0, -2, 5_000_000)
+    with rasterio.open("scenes/coast.tif", "w", "GTiff", 700, 700, 3, *placing, "uint8") as file:
+        file.write(np.moveaxis(pixels, 2, 0))
+    Path("slides").mkdir()
+    tifffile.imwrite(
+        "slides/case-1.tif", pixels, resolution=(1e4, 1e4), resolutionunit="CENTIMETER"
+    )
+    squares = {"Tumor": (40, 40, 200, 200), "Stroma": (400, 300, 200, 200)}
+    features = [(box_geometry(box), {"classification": {"name": n}}) for n, box in squares.items()]
+    Path("case-1.geojson").write_text(json.dumps(feature_collection(features)))
+
+    follow(run, "how-to-scenes.md")
+    (area,) = rows("areas.csv")
+    assert float(area["orchard m2"]) == pytest.approx(400**2, rel=0.15)
+    first = json.loads(Path("hits.geojson").read_text())["features"][0]
+    assert first["properties"]["coverage"] == [pytest.approx(200**2 / 512**2, abs=0.03)]
+    assert run("pages cases case-1.tif").out.split()[-3:] == ["1um", "true", "false"]
 
 
 def test_the_manual_names_every_command():

@@ -74,7 +74,6 @@ class Method(ABC):
 class EmdMethod(Method):
     """Describes a picture by clusters, compared by the EMD."""
 
-    tolerance: float  # the ground distance within which two clusters show the same texture
     region_share: ClassVar[float] = 1.0  # of a signature's weight: the clusters that own pixels
     phone_options: ClassVar[tuple[str, ...]] = ("any_rotation", "any_scale", "any_camera")
 

@@ -21,7 +21,6 @@ class Gabor(ClusteredMethod):
     dimensions = 24
     grid = 1 / 128
     sum_count = 48
-    tolerance = 0.42
     split_gain = 0.025
     ordinary = np.repeat([1.1, 1.4, 1.8, 2.3], 6)
     sharpening = np.repeat([1.0, 0.8, 0.3, 0.1], 6)

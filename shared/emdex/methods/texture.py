@@ -78,7 +78,6 @@ class Texture(ClusteredMethod):
     version = 1
     dimensions = len(FEATURES)
     grid = 1 / 256
-    tolerance = 0.7
     split_gain = 2.4
     local_cell = 8
     ordinary, sharpening = _ORDINARY, _SHARPENING
