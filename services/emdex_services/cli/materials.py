@@ -109,6 +109,8 @@ def review(
 @grouped
 def list_materials(name: Name, target: Target, as_json: Json = False) -> None:
     """List the saved materials, with their numbers of marks."""
+    from emdex import operations as op
+
     with target.collection(name) as collection:
         from emdex import operations as op  # which `--help` must not wait for
 
