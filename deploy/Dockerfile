@@ -2,7 +2,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/emdex && /opt/emdex/bin/pip install --no-cache-dir -c constraints.txt .
+RUN python -m venv /opt/emdex && /opt/emdex/bin/pip install --no-cache-dir -c constraints.txt ".[geo]"
 # Compiled kernels are kept beside the code, where a read-only container can load them.
 RUN ["/opt/emdex/bin/python", "-c", "from emdex.search.warming import load_kernels; load_kernels()"]
 

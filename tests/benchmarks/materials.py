@@ -113,7 +113,7 @@ def lessons(method, seeds):
                     }
                     for seed in seeds:
                         for name, value in trial(collection, truth, share, seed).items():
-                            figures[name].append(100 * value)
+                            figures[name].append(100 * float(value))
     print_table([f"{method}, seeds {seeds}", ""], [[n, np.mean(v)] for n, v in figures.items()])
 
 

@@ -4,6 +4,7 @@ Workers run in this process, one piece of work at a time, on a real SQLite store
 before or after any commit. Segments are tiny, so that compaction is always at work.
 """
 
+import io
 import os
 import secrets
 import shutil
@@ -13,16 +14,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
+import emdex
 from emdex.api.library import Library
 from emdex.engine.engine import Engine
 from emdex.executors.local import LocalExecutor
 from emdex.index import editing
 from emdex.index.collection import data_path, read_snapshot
-from emdex.jobs import lease, lifecycle
+from emdex.jobs import describing, lease, lifecycle
 from emdex.jobs.record import active_jobs
 from emdex.jobs.work import work
 from emdex.limits import JOB_RETENTION_DAYS
@@ -32,7 +35,14 @@ from emdex.stores.sqlite import SqliteStore
 from tests.answers import answers
 from tests.pictures import KINDS, png, texture
 
+
+def stack(*kinds):
+    tifffile.imwrite(file := io.BytesIO(), [texture(k, 0, 32) for k in kinds], photometric="rgb")
+    return file.getvalue()
+
+
 CONTENTS = [png(texture(kind, seed, 32)) for kind in KINDS for seed in range(2)] + [b"", b"text"]
+CONTENTS += [stack("dots", "noise"), stack("checks", "dots", "stripes")]
 KEYS = [f"{folder}{n}.{end}" for folder in ("", "a/") for n in range(6) for end in ("png", "bin")]
 METHODS = [["gabor"], ["gabor", "moments"]]
 
@@ -108,6 +118,7 @@ class Bench:
 def tiny_segments(monkeypatch):
     monkeypatch.setattr(editing, "SEGMENT_ROWS", 8)
     monkeypatch.setattr(editing, "_SMALL", 6)
+    monkeypatch.setattr(describing, "_PIECE_PIXELS", 1)  # each page of a stack is a piece
 
 
 class Indexing(RuleBasedStateMachine):
@@ -248,3 +259,31 @@ def test_a_job_that_no_process_is_running_says_so(tmp_path):
         assert "paused" in next(another.jobs()).notice
         bench.finish()
         assert job.refresh().notice is None
+
+
+def test_a_split_file_keeps_its_finished_pieces_through_a_kill(tmp_path, monkeypatch):
+    bench, described, describe = Bench(tmp_path), [], describing.describe
+
+    def counted(file, units, *others):
+        described.append(units[0].page)
+        if len(described) == 3:
+            bench.records.life = 0
+        return describe(file, units, *others)
+
+    monkeypatch.setattr(describing, "describe", counted)
+    bench.write("stack.tif", CONTENTS[-1])
+    with bench.library:
+        collection = bench.library.create_collection("c", bench.source, methods=["gabor"])
+        job = collection.index()
+        with pytest.raises(Killed):
+            bench.finish()
+        bench.records.life = np.inf
+        bench.records.clock += lease.LEASE_SECONDS
+        assert (len(collection), job.refresh().progress) == (0, pytest.approx(2 / 3))
+        bench.finish()
+        assert (job.refresh().added, sorted(described[:3]), described[3:]) == (
+            1,
+            [0, 1, 2],
+            described[2:3],
+        )
+        assert len(collection.search(emdex.Part(key="stack.tif"), places=9)) == 3

@@ -186,7 +186,9 @@ def test_pixel_size_comes_from_metadata_and_makes_magnifications_comparable(libr
     }
     steel = library.create_collection("steel", write_files(tmp_path / "s", files), pixel_size="2um")
     assert "states no pixel size" in steel.index().wait().failures[0].reason
-    steel.set_metadata({key: {"pixel_size": f"{2 / int(key[-5])}um"} for key in files})
+    rows = [f"{key},{2 / int(key[-5])}um" for key in files]
+    (tmp_path / "sizes.csv").write_text("\n".join(["File,Pixel size", *rows]))
+    assert steel.load_metadata(tmp_path / "sizes.csv").updated == 4
     assert steel.index().wait().added == 4
     for part in (
         Part(key="dots/4.png", box=(0, 0, 300, 300)),

@@ -93,7 +93,7 @@ def set_fields(
     """Set fields of one image, or of all with one value."""
     pairs = [notation.pair(text, "FIELD=VALUE") for text in fields]
     with target.collection(name) as collection:
-        if not join and key not in collection.keys(key):
+        if not join and key not in collection.keys(key) and key not in collection._unread():
             raise NotFound(f"{name!r} has no image with the key {key!r}")
         values = {field: text or None for field, text in pairs}
         if collection.set_metadata({key: values}, join=join, typed=True).unknown:

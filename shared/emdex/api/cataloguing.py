@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from emdex import operations as op
+from emdex.api.job import Job
 from emdex.api.options import given
 from emdex.api.part import plain
 from emdex.api.protocols import LibraryLike
@@ -18,6 +19,7 @@ from emdex.errors import InvalidRequest
 from emdex.limits import MAX_KEY_PAGE, MAX_PAGE
 from emdex.operations import A, Operation
 from emdex.schema.collections import ImageEntry, MetadataReport, Value
+from emdex.schema.jobs import ListJobs
 from emdex.schema.metadata import SetMetadata
 from emdex.values import row_name, text_of
 
@@ -240,11 +242,21 @@ class Cataloguing:
 
         info, join = self._call(op.GET_COLLECTION), options.get("join")
         names: Names | set[str]
+        unread = self._unread() if info.settings.pixel_size else set()
         if join:
             names = {row_name(value) for value, _ in self.values(join)}
         else:
-            names = Names(self.keys(), info.settings.source)
+            names = Names(sorted({*self.keys(), *unread}), info.settings.source)
         metadata, report, notation, lines = read_metadata(Path(path), names, info.fields, options)
         done = self._set(metadata, join=join, notation=notation)
-        unknown = report.unknown | {lines[name]: name for name in done.unknown}
-        return replace(report, updated=done.updated, unknown=dict(sorted(unknown.items())))
+        unknown = report.unknown | {
+            lines[name]: name for name in done.unknown if name not in unread
+        }
+        updated = done.updated + len(unread.intersection(done.unknown))
+        return replace(report, updated=updated, unknown=dict(sorted(unknown.items())))
+
+    def _unread(self) -> set[str]:
+        """The files that the last index run failed on, as they may lack only a pixel size."""
+        jobs = self._library.backend.call(op.LIST_JOBS, ListJobs(collection=self.name)).jobs
+        last = next((job for job in jobs if job.kind == "index" and job.ended), None)
+        return {file.key for file in Job(self._library, last).iter_failures()} if last else set()

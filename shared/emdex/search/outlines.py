@@ -1,5 +1,7 @@
 """What the files of stored images say of their pages, and hits placed by that as GeoJSON."""
 
+from collections import defaultdict
+
 from emdex.errors import InvalidRequest
 from emdex.images.geojson import box_geometry, feature_collection
 from emdex.schema.collections import PageInfo, PageList
@@ -26,11 +28,13 @@ def pages(pictures: Pictures, query: Query) -> PageList:
 
 
 def outlines(pictures: Pictures, task: OutlineTask) -> FeatureCollection:
-    found = {}
+    found, named = {}, defaultdict(set)
+    for hit in task.hits:
+        named[hit.key].add(hit.page)
     for part in task.query.parts:
-        key = part.stored and part.stored.key
+        key = part.stored.key if part.stored else ""
         with pictures.file(task.query, part) as file:
-            for number in {hit.page for hit in task.hits if hit.key == key}:
+            for number in named[key]:
                 page = file.page(number)
                 found[key, number] = page.size, None if task.in_pixels else page.georeference
     unplaced = [key for (key, _), (_, place) in found.items() if place is None]

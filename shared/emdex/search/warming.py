@@ -1,13 +1,15 @@
 """Getting the kernels ready ahead of the first search."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from emdex.emd.classifier import Classifier
 from emdex.emd.coverage import coverage
 from emdex.emd.ranking import Candidates, PreparedTable, nearest, prepare
 from emdex.emd.signature import Signature, SignatureTable, rounded
-from emdex.emd.terms import EmdTerm, PartVersions, VectorTerm
+from emdex.emd.terms import EmdTerm, PartVersions, TaughtPart, VectorTerm
 from emdex.features.clustering import cluster
 from emdex.images.decoding import decode
 from emdex.images.encoding import to_bytes
@@ -56,7 +58,11 @@ STAGES = (_features, _scan, _clustering, _search)
 def load_kernels() -> None:
     """Load or compile the default method's kernels, so that no search waits for that."""
     _method().describe(_noise())
-    coverage(*_search(), _method().tolerance)
+    term, table = _search()
+    coverage(term, table, 0.5)
+    signature = table.table[0]
+    taught = TaughtPart(Classifier(signature.centers, signature.weights, term.emphasis, 0), 0.2)
+    nearest([replace(term, parts=(taught,))], [Candidates({term.method: table})], 1)
     vector = VectorTerm("vector", 1.0, np.ones(2), "canberra", np.ones(2))
     vectors = SignatureTable.pack([Signature(np.ones((1, 2)), np.ones(1))], 2, None)
     nearest([vector], [Candidates({"vector": prepare(vectors, coded=False)})], 1)
