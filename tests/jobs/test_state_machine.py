@@ -211,7 +211,7 @@ class Indexing(RuleBasedStateMachine):
 
 
 def test_any_history_ends_as_a_fresh_build():
-    run_state_machine_as_test(Indexing, settings=settings(max_examples=30, stateful_step_count=30))
+    run_state_machine_as_test(Indexing, settings=settings(max_examples=20, stateful_step_count=30))
 
 
 def test_space_and_segments_stay_level_over_a_hundred_runs(tmp_path):

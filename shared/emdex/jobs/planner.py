@@ -30,7 +30,7 @@ from emdex.stores.transaction import Transaction
 BATCH_FILES = 64
 _CHUNK = 8192  # listed files compared at once
 _SAMPLE = 32  # files from which a range of values is chosen
-PIXEL_SIZE = "pixel_size"  # the metadata field
+_SIZE_FIELDS = "pixel size", "pixel_size"  # as a sheet's header gives it, and as a program does
 
 
 def key_filter(options: CollectionSettings) -> Callable[[str], bool] | None:
@@ -142,10 +142,10 @@ class _Plan:
         return True
 
     def _pixel_sizes(self, keys: Sequence[str]) -> dict[str, str]:
-        if not self._options.pixel_size or PIXEL_SIZE not in fields_in_use(self._record):
+        if not self._options.pixel_size or {*_SIZE_FIELDS}.isdisjoint(fields_in_use(self._record)):
             return {}
         fields = zip(keys, read_metadata(self._lease.store, self._record, keys), strict=True)
-        return {key: str(own[PIXEL_SIZE]) for key, own in fields if PIXEL_SIZE in own}
+        return {key: str(own[name]) for key, own in fields for name in _SIZE_FIELDS if name in own}
 
     def _named(self, keys: Sequence[str]) -> Iterable[tuple[str, str | None]]:
         self._source.check()
