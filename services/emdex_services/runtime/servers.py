@@ -25,8 +25,14 @@ PACKAGES = {"servers": ["redis-server>=8,<9", "minio-server"], "seaweedfs": ["se
 
 def program(name: str) -> Path:
     """The path of `redis-server`, `minio` or `weed`, installed from conda-forge on first use."""
+    folder = "seaweedfs" if name == "weed" else "servers"
+    return conda_program(name, folder, PACKAGES[folder])
+
+
+def conda_program(name: str, folder: str, packages: Sequence[str]) -> Path:
+    """A program of these packages, which are installed in that folder of the user's cache."""
     cache = platformdirs.user_cache_path("emdex", ensure_exists=True)
-    prefix = cache / ("seaweedfs" if name == "weed" else "servers")
+    prefix = cache / folder
     complete = prefix / "complete"
     with (cache / "servers.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -34,7 +40,7 @@ def program(name: str) -> Path:
             shutil.rmtree(prefix, ignore_errors=True)
             try:
                 with ThreadPoolExecutor(1) as thread:  # the caller's may be running an event loop
-                    thread.submit(asyncio.run, _install(prefix)).result()
+                    thread.submit(asyncio.run, _install(prefix, packages)).result()
             except Exception as error:  # rattler's errors share no base class
                 cause = str(error).partition("\n")[0]
                 raise Unavailable(
@@ -45,11 +51,11 @@ def program(name: str) -> Path:
     return prefix / "bin" / name
 
 
-async def _install(prefix: Path) -> None:
+async def _install(prefix: Path, packages: Sequence[str]) -> None:
     import rattler
 
     system = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], PACKAGES[prefix.name], virtual_packages=system)
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=system)
     await rattler.install(records, prefix, show_progress=False)
 
 

@@ -1,7 +1,7 @@
 // The ranked list. It shows as soon as it comes; pictures and lights follow.
 //
 // A list has a `collection`, a `heading()`, `hits(k, signal)` and the field that it is grouped by,
-// `group`. It may have an `overlay(hit, signal)`, a figure to show `beside()` a hit, and be `lasting`.
+// `group`. It may have an `overlay(hit, signal)`, a figure to show `beside(signal)` a hit, and be `lasting`.
 
 import { button, iconButton } from "../controls.js";
 import { downloadCsv } from "../csv.js";
@@ -219,7 +219,7 @@ export class Results {
     const lit = list.overlay && "Light the matches";
     const last = await enlarge(list.collection, items, {
       first,
-      beside: list.beside(),
+      beside: list.beside(signal),
       lit,
       signal,
     });

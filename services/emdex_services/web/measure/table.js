@@ -72,10 +72,11 @@ export function table({ columns, rows }, order, { sort, open }) {
   };
   const line = (row, at) => {
     const [first, ...others] = columns.map(({ cell }) => cell(row));
+    const opens = row.name !== null; // no filter selects the pictures that lack a field
     return h(
       "tr",
-      { onclick: () => open(at) },
-      h("th", { scope: "row" }, h("button", { type: "button" }, first)),
+      { onclick: () => opens && open(at) },
+      h("th", { scope: "row" }, opens ? h("button", { type: "button" }, first) : first),
       others.map((cell) => h("td", {}, cell)),
     );
   };

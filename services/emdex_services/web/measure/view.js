@@ -88,6 +88,16 @@ export class MeasureView extends CollectionView {
     return source ? new Material(this.collection, source, this.state.options) : null;
   }
 
+  /** Others may save and delete materials too. */
+  async update(now) {
+    super.update(now);
+    const names = await savedNames(this.collection, this.signal).catch(() => this.#names);
+    if (`${names}` === `${this.#names}`) return;
+    this.#names = names;
+    this.offer();
+    if (this.isIdle()) this.run();
+  }
+
   isIdle() {
     return !this.#body.querySelector("table");
   }
@@ -166,7 +176,6 @@ export class MeasureView extends CollectionView {
 
   /** A group has no mask of its own, so its row leads to its pictures. */
   #openGroup({ name: value }) {
-    if (value === null) return;
     const { group_by: name, where } = this.state.options;
     const others = where.filter((filter) => filter.field !== name);
     this.#setOptions({ group_by: "", where: [...others, { field: name, test: "is", value }] });

@@ -51,6 +51,7 @@ export class Viewer {
     }).setView([0, 0], -20);
     this.#map = map;
     map.createPane("preview").style.zIndex = 100;
+    map.createPane("covers").style.zIndex = 300; // above the tiles, and below outlines
     L.svgOverlay(frame(picture, picture.name), bounds(whole(picture)), { pane: "preview" }).addTo(
       map,
     );
@@ -115,7 +116,7 @@ export class Viewer {
 
   /** Keep an element stretched over a box. Like `outline`, it gives something to `remove()`. */
   cover(element, box) {
-    return L.svgOverlay(element, bounds(box ?? whole(this.picture)), { zIndex: 1 }).addTo(
+    return L.svgOverlay(element, bounds(box ?? whole(this.picture)), { pane: "covers" }).addTo(
       this.#map,
     );
   }

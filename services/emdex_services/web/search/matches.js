@@ -5,7 +5,7 @@ import { placed } from "../pictures/boxes.js";
 import { pathLabel } from "../pictures/caption.js";
 import { lights } from "../pictures/lights.js";
 import { swatch } from "../pictures/swatch.js";
-import { frame } from "../pictures/thumbnails.js";
+import { frame, showThumbnail } from "../pictures/thumbnails.js";
 import { percent } from "../words.js";
 import { boxed, letter, partName, tint } from "./query.js";
 
@@ -22,14 +22,21 @@ function heading({ picture, parts }) {
   return ["Pictures with at least ", parts.map(wanted)];
 }
 
-function queryFigure({ picture, parts }) {
+function withBoxes(picture, parts) {
   const shown = frame(picture, picture.name);
   for (const part of boxed(parts)) {
     const vars = { ...tint(part), ...placed(part.box, picture) };
     shown.append(h("div.box", { vars }, h("span.tag", {}, letter(part))));
   }
+  return shown;
+}
+
+/** Of a slide it shows the first box alone, which would be a speck on the whole. */
+function queryFigure({ collection, picture, parts }, signal) {
+  const mount = h("div.mount", {}, !picture.tiled && withBoxes(picture, parts));
+  if (picture.tiled) showThumbnail(mount, collection, { ...picture, box: parts[0].box }, signal);
   const caption = h("figcaption", {}, h("span.label", {}, "Your picture"), pathLabel(picture.name));
-  return h("figure.asked", {}, caption, h("div.mount", {}, shown));
+  return h("figure.asked", {}, caption, mount);
 }
 
 export function matches(search) {
@@ -40,7 +47,7 @@ export function matches(search) {
     group: search.options.group_by,
     lasting: Boolean(search.picture.key),
     heading: () => heading(search),
-    beside: () => queryFigure(search),
+    beside: (signal) => queryFigure(search, signal),
     hits: (k, signal) => search.hits(k, signal),
     overlay: search.lights && overlay,
   };
