@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import emdex
+from emdex_services.__main__ import app
 from tests.pictures import KINDS, png, texture, write_files
 
 METHODS = ["texture", "haar", "moments"]
+
+
+def command(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
 
 
 def muddled_files():

@@ -3,20 +3,17 @@ import json
 
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 import emdex
 from emdex.errors import InvalidRequest
 from emdex.evaluation import evaluate
-from emdex_services.__main__ import app
 from emdex_services.cli.notation import method_choice
-from tests.evaluation.conftest import indexed
+from tests.evaluation.conftest import command, indexed
 from tests.pictures import png, texture
 
 
 def run(data, *arguments):
-    words = ["evaluate", "trial", "--data", data, *arguments]
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+    return command("evaluate", "trial", "--data", data, *arguments)
 
 
 def test_json_csv_and_picture_hold_the_library_figures(muddled, data, tmp_path):

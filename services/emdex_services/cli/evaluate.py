@@ -1,7 +1,9 @@
-"""`emdex evaluate`: which method suits a collection whose folders are classes."""
+"""`emdex evaluate`: which way of searching suits a collection."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +12,12 @@ import typer
 from emdex.errors import InvalidRequest
 from emdex.paths import expanded
 from emdex.tables.writing import Cell
+from emdex_services.cli import evaluate_photos
+from emdex_services.cli.evaluate_photos import PhotoOptions
+from emdex_services.cli.groups import grouped
 from emdex_services.cli.meter import counts, meter
 from emdex_services.cli.notation import method_choice
-from emdex_services.cli.options import Csv, Data, Json, Name, Url, open_library
+from emdex_services.cli.options import Csv, Json, Name, Target
 from emdex_services.cli.output import counted, is_stream, print_json, print_table, save_csv, say
 
 if TYPE_CHECKING:
@@ -24,8 +29,32 @@ _CSV_HEADER = (
 )  # fmt: skip
 
 
+@dataclass(frozen=True)
+class ClassOptions:
+    cutoff: Annotated[
+        int, typer.Option("-k", "--cutoff", help="Hits that count for precision and recall.")
+    ] = 10
+    queries: Annotated[int, typer.Option(help="The most images to use as queries.")] = 300
+    depth: Annotated[
+        int | None,
+        typer.Option(help="Hits that count for average precision; otherwise 1,000."),
+    ] = None
+    seed: Annotated[int, typer.Option(help="Another seed draws other queries.")] = 0
+    fit: Annotated[
+        bool, typer.Option("--fit", help="Find fusion weights, and score them on other queries.")
+    ] = False
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw precision-recall curves: .png, .svg or .pdf."),
+    ] = None
+
+
+@grouped
 def evaluate(
     name: Name,
+    outside: PhotoOptions,
+    classes: ClassOptions,
+    target: Target,
     method: Annotated[
         list[str] | None,
         typer.Option(
@@ -33,39 +62,78 @@ def evaluate(
             help="A method or a fusion; repeat it to compare several. Otherwise all are compared.",
         ),
     ] = None,
-    cutoff: Annotated[
-        int, typer.Option("-k", "--cutoff", help="Hits that count for precision and recall.")
-    ] = 10,
-    queries: Annotated[int, typer.Option(help="The most images to use as queries.")] = 300,
-    depth: Annotated[
-        int | None,
-        typer.Option(help="Hits that count for average precision; otherwise 1,000."),
-    ] = None,
-    seed: Annotated[int, typer.Option(help="Another seed draws other queries.")] = 0,
-    fit: Annotated[
-        bool, typer.Option("--fit", help="Find fusion weights, and score them on other queries.")
-    ] = False,
-    plot: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Draw precision-recall curves: .png, .svg or .pdf."),
-    ] = None,
     csv: Csv = None,
-    data: Data = None,
-    url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Compare methods on a collection whose folders are classes."""
+    """Compare methods: by photos from outside, or on a collection whose folders are classes.
+
+    \b
+      emdex evaluate fabrics --photos sent/ --field sku --sheet misses.png
+      emdex evaluate stones --fit --plot curves.png
+    """
     from emdex import evaluation
+
+    _check(outside, classes, csv)
+    methods = [method_choice(text) for text in method or ()]
+    sets = list(map(evaluate_photos.option_set, outside.options or ()))
+    with target.open() as library:
+        collection = library.collection(name)
+        if outside.photos:
+            with _progress(name) as progress:
+                found = evaluation.evaluate_photos(
+                    collection,
+                    outside.photos,
+                    methods,
+                    labels=outside.labels,
+                    field=outside.field,
+                    options=sets,
+                    progress=progress,
+                )
+            if not is_stream(csv):
+                print_json(found) if as_json else evaluate_photos.print_report(found, target)
+            if csv:
+                save_csv(csv, evaluate_photos.CSV_HEADER, evaluate_photos.csv_rows(found))
+            if outside.sheet:
+                evaluation.save_misses(collection, found, outside.sheet)
+                say(f"Saved {outside.sheet}")
+            elif found.misses:
+                say(f"--sheet misses.png shows the {counted(len(found.misses), 'miss', 'misses')}.")
+            return
+        with _progress(name) as progress:
+            asked = {key: value for key, value in asdict(classes).items() if key != "plot"}
+            report = evaluation.evaluate(collection, methods, **asked, progress=progress)
+    if not is_stream(csv):
+        (print_json if as_json else _print_report)(report)
+    if csv:
+        save_csv(csv, _CSV_HEADER, _csv_rows(report))
+    if classes.plot:
+        evaluation.save_curves(report, classes.plot)
+        say(f"Saved {classes.plot}")
+
+
+def _check(outside: PhotoOptions, classes: ClassOptions, csv: Path | None) -> None:
+    """A slip in a file's name should not cost the whole run."""
+    from emdex.display.sheet import FORMATS
     from emdex.evaluation.curves import picture_format
 
-    # A slip in a file's name should not cost the whole run.
-    for path in filter(None, (plot, csv)):
+    unused = classes if outside.photos else outside
+    for field in fields(unused):
+        if getattr(unused, field.name) != field.default:
+            fault = "does not go with" if outside.photos else "needs"
+            raise InvalidRequest(f"--{field.name} {fault} --photos")
+    for path in filter(None, (classes.plot, outside.sheet, csv)):
+        outside.spare(path)
         if not expanded(path).parent.is_dir():
             raise InvalidRequest(f"cannot write {path}: there is no folder {path.parent}")
-    if plot:
-        picture_format(plot)
-    methods = [method_choice(text) for text in method or ()]
-    with open_library(data, url) as library, meter() as show:
+    if classes.plot:
+        picture_format(classes.plot)
+    if outside.sheet and outside.sheet.suffix.lower() not in FORMATS:
+        raise InvalidRequest(f"{outside.sheet} must end in one of {', '.join(FORMATS)}")
+
+
+@contextmanager
+def _progress(name: str) -> Iterator[Callable[[int, int], None]]:
+    with meter() as show:
         began = time.perf_counter()
 
         def progress(done: int, total: int) -> None:
@@ -73,23 +141,7 @@ def evaluate(
             said = counts(done, total, "searches", rate, (total - done) / rate)
             show(f"Evaluating {name}", done, total, said)
 
-        report = evaluation.evaluate(
-            library.collection(name),
-            methods,
-            cutoff=cutoff,
-            queries=queries,
-            depth=depth,
-            fit=fit,
-            seed=seed,
-            progress=progress,
-        )
-    if not is_stream(csv):
-        (print_json if as_json else _print_report)(report)
-    if csv:
-        save_csv(csv, _CSV_HEADER, _csv_rows(report))
-    if plot:
-        evaluation.save_curves(report, plot)
-        say(f"Saved {plot}")
+        yield progress
 
 
 def _percent(share: float) -> str:

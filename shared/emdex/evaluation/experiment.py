@@ -1,7 +1,7 @@
 """An evaluation from start to end: draw queries, search, score, fit a fusion."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,16 +9,14 @@ from pydantic import Field
 
 from emdex.api.collection import Collection
 from emdex.api.part import Part
-from emdex.errors import Conflict, InvalidRequest
+from emdex.errors import InvalidRequest
 from emdex.evaluation.classes import Classes
 from emdex.evaluation.fusion import RankedImages, Ranking, best_weights
 from emdex.evaluation.metrics import QueryScore, Scorer
 from emdex.evaluation.report import Evaluation, Fit, method_text
+from emdex.evaluation.searches import Method, Progress, Searches
 from emdex.limits import MAX_K
 from emdex.schema.base import Request
-
-Method = str | Mapping[str, float]
-Progress = Callable[[int, int], None]
 
 MAX_DEPTH = MAX_K - 1  # the query takes one place among its own hits
 _DEFAULT_DEPTH = 1_000
@@ -33,29 +31,15 @@ class _Options(Request):
     seed: int
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Ranker:
-    """Searches one version of a collection, and counts the searches."""
-
-    collection: Collection
-    version: int
+    search: Searches
     depth: int
-    progress: Progress | None
-    total: int
-    done: int = 0
 
     def __call__(self, query: str, method: Method) -> Ranking:
         # With a weight of 1, a method's distances come divided as they are in a fusion.
         weights = {method: 1.0} if isinstance(method, str) else method
-        hits = self.collection.search(Part(key=query), k=self.depth + 1, method=weights)
-        if hits.version != self.version:
-            raise Conflict(
-                f"the index of {self.collection.name!r} changed during the evaluation: "
-                "run it again once indexing has ended"
-            )
-        self.done += 1
-        if self.progress:
-            self.progress(self.done, self.total)
+        hits = self.search(Part(key=query), k=self.depth + 1, method=weights)
         # Among exact copies the query need not come first, nor at all.
         return dict(islice(((h.key, h.distance) for h in hits if h.key != query), self.depth))
 
@@ -130,7 +114,7 @@ def evaluate(
     compared: dict[str, Method] = {method_text(m): m for m in [*chosen, *names]}
     fitted = set(sample[1 :: max(2, math.ceil(len(sample) / _MOST_FITTED))] if fit else ())
     searches = len(sample) * len(compared) + fit * (len(sample) - len(fitted))
-    rank = _Ranker(collection, info.version, depth, progress, searches)
+    rank = _Ranker(Searches(collection, info.version, progress, searches), depth)
     scorer = Scorer(classes, cutoff, depth)
 
     outcomes: dict[str, list[QueryScore]] = {text: [] for text in compared}
