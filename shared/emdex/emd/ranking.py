@@ -69,7 +69,7 @@ def _waves(starts: Indices, k: int) -> Iterator[tuple[int, int]]:
         first = end
 
 
-class _Scorer:
+class _TermTables:
     """One term, and its method's table in every segment."""
 
     def __init__(self, term: Term, segments: Sequence[Candidates]) -> None:
@@ -109,7 +109,7 @@ class _Search:
         pool: ThreadPoolExecutor,
         threads: int,
     ) -> None:
-        scorers = [_Scorer(term, segments) for term in terms]
+        scorers = [_TermTables(term, segments) for term in terms]
         sizes = scorers[0].layouts["rows"]
         if any((scorer.layouts["rows"] != sizes).any() for scorer in scorers[1:]):
             raise ValueError("the tables of a segment must have the same rows")

@@ -68,7 +68,7 @@ class Coordinator:
         replies = self._scatter(
             query,
             request,
-            lambda query, partition: tasks.ScoreTask(
+            lambda query, partition: tasks.RankTask(
                 query=query,
                 partition=partition,
                 k=k,

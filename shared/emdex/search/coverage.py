@@ -14,7 +14,7 @@ from emdex.index.places import PIXEL_AREA, PIXELS
 from emdex.methods.base import EmdMethod
 from emdex.search import tasks
 from emdex.search.cache import LoadedSegment
-from emdex.search.hits import Found
+from emdex.search.hits import RankedRow
 
 Estimator = Callable[[LoadedSegment, Indices], Floats]  # gives rows x parts
 
@@ -59,7 +59,7 @@ def image_shares(
     )
 
 
-def hit_coverage(cover: Estimator, hits: Sequence[Found]) -> list[list[float]]:
+def hit_coverage(cover: Estimator, hits: Sequence[RankedRow]) -> list[list[float]]:
     """The shares of each hit's own page or place."""
     by_segment = defaultdict(list)
     for hit in hits:

@@ -8,8 +8,8 @@ from emdex.emd.terms import EmdTerm, TaughtPart, Term, VectorTerm
 from emdex.errors import InvalidRequest
 from emdex.images.region import focus
 from emdex.methods.base import EmdMethod, Method, VectorMethod
-from emdex.search.pictures import Memory, Pictures
-from emdex.search.tasks import Described, Learnt, Query, QueryPart, Version
+from emdex.search.pictures import Pictures, SharedCache
+from emdex.search.tasks import ClassifierFields, DescribedParts, Query, QueryPart, Version
 from emdex.search.teacher import Teacher
 
 
@@ -17,19 +17,21 @@ class Describer:
     def __init__(self, pictures: Pictures, teacher: Teacher) -> None:
         self._pictures, self._teacher = pictures, teacher
         # Paging, another fraction and explaining each hit all ask for the same part again.
-        self._parts = Memory[list[Signature]](32)
+        self._parts = SharedCache[list[Signature]](32)
 
-    def describe(self, query: Query) -> Described:
-        def described(part: QueryPart, method: Method) -> list[Version] | Learnt:
+    def describe(self, query: Query) -> DescribedParts:
+        def described(part: QueryPart, method: Method) -> list[Version] | ClassifierFields:
             if part.marks:
                 learnt = self._teacher.lesson(query, part.marks, method).classifier
-                return Learnt(**{name: getattr(learnt, name) for name in Learnt.model_fields})
+                return ClassifierFields(
+                    **{name: getattr(learnt, name) for name in ClassifierFields.model_fields}
+                )
             if not (versions := self._ready(query, part, method)):
                 self._pictures.check(query, part)
                 versions = self._from_pixels(query, part, method)
             return list(map(Version.of, versions))
 
-        return Described(
+        return DescribedParts(
             parts={
                 name: [described(part, query.recipe.method(name)) for part in query.parts]
                 for name in query.weights
@@ -52,7 +54,7 @@ class Describer:
             gains, any_camera = emphasis / query.scales[name], query.matching.any_camera
             wanted = tuple(
                 TaughtPart(Classifier(**dict(part)), fraction * method.region_share)
-                if isinstance(part, Learnt)
+                if isinstance(part, ClassifierFields)
                 else method.part([each.signature() for each in part], fraction, gains, any_camera)
                 for part, fraction in zip(parts, query.fractions, strict=True)
             )

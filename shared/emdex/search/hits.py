@@ -17,14 +17,14 @@ from emdex.search.cache import LoadedSegment
 _NEIGHBOURS = 25  # no place overlaps more of the searched ones, itself included
 
 
-class Selected(NamedTuple):
+class SelectedSegment(NamedTuple):
     segment: LoadedSegment
     tables: Mapping[str, PreparedTable]
     allowed: Mask | None  # by image
     groups: NDArray[np.int32] | None = None  # by image
 
 
-class Found(NamedTuple):
+class RankedRow(NamedTuple):
     distance: float
     segment: LoadedSegment
     row: int
@@ -35,8 +35,8 @@ class Found(NamedTuple):
 
 
 def nearest_images(
-    terms: Sequence[Term], selected: Sequence[Selected], k: int, limit: float, threads: int
-) -> list[tuple[Found, Selected]]:
+    terms: Sequence[Term], selected: Sequence[SelectedSegment], k: int, limit: float, threads: int
+) -> list[tuple[RankedRow, SelectedSegment]]:
     """The best row of each of the k nearest images or groups, and of those tied with the last."""
     by_image = any(each.segment.has_places for each in selected)
     candidates, first = [], 0
@@ -47,18 +47,19 @@ def nearest_images(
         candidates.append(Candidates(tables, segment.searched(allowed), by_row))
     found = nearest(terms, candidates, k, max_distance=limit, threads=threads)
     return [
-        (Found(distance, selected[at].segment, row), selected[at]) for distance, at, row in found
+        (RankedRow(distance, selected[at].segment, row), selected[at])
+        for distance, at, row in found
     ]
 
 
 def nearest_places(
     terms: Sequence[Term],
-    within: Selected,
+    within: SelectedSegment,
     image: int,
     count: int,
     limit: float = math.inf,
     page: int | None = None,
-) -> Iterator[Found]:
+) -> Iterator[RankedRow]:
     """One image's nearest place, then the nearest that overlaps no earlier one, and so on."""
     segment = within.segment
     rows = segment.searched(np.arange(segment.images) == image)
@@ -72,14 +73,18 @@ def nearest_places(
         place = segment.place(row)
         if len(kept) < count and not any(overlap(place, other) for other in kept):
             kept.append(place)
-            yield Found(distance, segment, row)
+            yield RankedRow(distance, segment, row)
 
 
 def with_more_places(
-    terms: Sequence[Term], best: Sequence[tuple[Found, Selected]], places: int, k: int, limit: float
-) -> list[Found]:
+    terms: Sequence[Term],
+    best: Sequence[tuple[RankedRow, SelectedSegment]],
+    places: int,
+    k: int,
+    limit: float,
+) -> list[RankedRow]:
     """The k best hits if an image may give `places`. All are in the k nearest images."""
-    hits: list[Found] = []
+    hits: list[RankedRow] = []
     for first, within in best:
         if first.distance > limit:
             break

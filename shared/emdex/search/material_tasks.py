@@ -14,7 +14,7 @@ from emdex.index.materials import save_material
 from emdex.methods.clustered import ClusteredMethod
 from emdex.schema.materials import MaskReply, ReviewReply, Suggestion
 from emdex.search import tasks
-from emdex.search.hits import Selected
+from emdex.search.hits import SelectedSegment
 from emdex.search.masks import mask_reply, tiled_mask, whole_mask
 from emdex.search.pictures import Pictures
 from emdex.search.review import box_of, most_doubted, most_telling, review
@@ -73,7 +73,7 @@ class MaterialTasks:
 
 def doubts(
     classifier: Classifier,
-    selected: Sequence[Selected],
+    selected: Sequence[SelectedSegment],
     entries: Mapping[str, SegmentEntry],
     count: int,
 ) -> list[tasks.Doubt]:

@@ -35,7 +35,7 @@ _DECODED_ONCE = 4096**2  # pixels
 _ALIGNMENT = 16  # working pixels: a window's cells are those of the whole page
 
 
-class Memory(Generic[T]):
+class SharedCache(Generic[T]):
     """The values that were asked for last, up to a total size. Threads may share it."""
 
     def __init__(self, size: int, size_of: Callable[[T], int] = lambda value: 1) -> None:
@@ -75,10 +75,10 @@ def around(page: Page, box: Box) -> Box:
 class Pictures:
     def __init__(self, store: Store, cache: SegmentCache, settings: Settings) -> None:
         self._store, self._cache, self._settings = store, cache, settings
-        self._pictures = Memory[Picture](_PICTURE_BYTES, lambda p: p.pixels.nbytes + 1024)
-        self._digests = Memory[str](4096)
+        self._pictures = SharedCache[Picture](_PICTURE_BYTES, lambda p: p.pixels.nbytes + 1024)
+        self._digests = SharedCache[str](4096)
         # A large PNG or JPEG has to be decoded whole for any region of it.
-        self._decoded = Memory[tuple[PictureFile, threading.Lock]](1)
+        self._decoded = SharedCache[tuple[PictureFile, threading.Lock]](1)
 
     def segment(self, query: Query, image: StoredImage) -> LoadedSegment:
         segment = self._cache.get(path_of(query.collection_id, image.segment))

@@ -25,7 +25,13 @@ from emdex.search.cache import SegmentCache, load_tables
 from emdex.search.coverage import estimator, hit_coverage, image_shares
 from emdex.search.describer import Describer
 from emdex.search.filters import Selector, group_codes
-from emdex.search.hits import Found, Selected, nearest_images, nearest_places, with_more_places
+from emdex.search.hits import (
+    RankedRow,
+    SelectedSegment,
+    nearest_images,
+    nearest_places,
+    with_more_places,
+)
 from emdex.search.material_tasks import MaterialTasks, doubts
 from emdex.search.outlines import outlines, pages
 from emdex.search.partition import partitions
@@ -77,21 +83,23 @@ class Searcher:
         raise TypeError(type(task))
 
     @_run.register
-    def _describe(self, task: tasks.DescribeTask) -> tasks.Described:
+    def _describe(self, task: tasks.DescribeTask) -> tasks.DescribedParts:
         return self._describer.describe(task.query)
 
-    def _select(self, query: tasks.Query, partition: tasks.Partition) -> list[Selected]:
+    def _select(self, query: tasks.Query, partition: tasks.Partition) -> list[SelectedSegment]:
         segments = self._selector.select(query, partition)
         methods = list(map(query.recipe.method, query.weights))
         for method in methods:
             load_tables([segment for segment, _ in segments], method, self._threads)
         return [
-            Selected(segment, {method.name: segment.table(method) for method in methods}, allowed)
+            SelectedSegment(
+                segment, {method.name: segment.table(method) for method in methods}, allowed
+            )
             for segment, allowed in segments
         ]
 
     @_run.register
-    def _score(self, task: tasks.ScoreTask) -> tasks.Scored:
+    def _rank(self, task: tasks.RankTask) -> tasks.Ranked:
         terms, selected = (
             self._describer.terms(task.query),
             self._select(task.query, task.partition),
@@ -107,19 +115,19 @@ class Searcher:
         if task.places > 1:
             found = with_more_places(terms, best, task.places, task.k, limit)
 
-        def scored(hit: Found) -> tasks.ScoredImage:
+        def ranked(hit: RankedRow) -> tasks.RankedImage:
             segment, image, place = hit.segment, hit.image, hit.segment.place(hit.row)
             group = index.texts[index.codes(segment)[image]] if index else None
             box = tuple(map(int, place.box or ()))
-            return tasks.ScoredImage(hit.distance, segment.keys[image], int(place.page), box, group)
+            return tasks.RankedImage(hit.distance, segment.keys[image], int(place.page), box, group)
 
-        rows = {scored(hit): hit for hit in found}
+        rows = {ranked(hit): hit for hit in found}
         hits = tasks.best_of_groups(rows)[: task.k]
         if task.coverage:
             cover = estimator(task.query, terms, task.tolerance)
             shares = hit_coverage(cover, [rows[hit] for hit in hits])
             hits = [hit._replace(coverage=own) for hit, own in zip(hits, shares, strict=True)]
-        return tasks.Scored(hits=hits)
+        return tasks.Ranked(hits=hits)
 
     @_run.register
     def _cover(self, task: tasks.CoverTask) -> tasks.Covered:
@@ -146,7 +154,7 @@ class Searcher:
         method, page, box = query.recipe.method(term.method), task.page, task.box
         segment = self._pictures.segment(query, task.image)
         if box is None and segment.has_places:
-            within = Selected(segment, {method.name: segment.table(method)}, None)
+            within = SelectedSegment(segment, {method.name: segment.table(method)}, None)
             for best in nearest_places([term], within, task.image.number, 1, page=page):
                 page, box = int(segment.place(best.row).page), segment.place(best.row).box
         part = tasks.QueryRegion(stored=task.image, page=page or 0, box=box)

@@ -52,7 +52,7 @@ class Version(Message):
         return Signature(self.centers, self.weights)
 
 
-class Learnt(Message):
+class ClassifierFields(Message):
     """The fields of a classifier."""
 
     supports: Array
@@ -67,8 +67,8 @@ class StoredImage(Message):
     number: int  # among the segment's images
 
 
-class Described(Message):
-    parts: dict[str, list[list[Version] | Learnt]]  # by method, then by part
+class DescribedParts(Message):
+    parts: dict[str, list[list[Version] | ClassifierFields]]  # by method, then by part
 
 
 class QueryRegion(Message):
@@ -105,7 +105,7 @@ class Query(Message):
     fractions: list[float]
     parts: list[QueryPart]
     files: dict[str, bytes]  # by digest, so that several boxes on one picture carry it once
-    described: Described | None = None  # once set, it stands for the parts and files
+    described: DescribedParts | None = None  # once set, it stands for the parts and files
 
     @property
     def stored(self) -> list[StoredImage]:
@@ -122,8 +122,8 @@ class Task(Message, Generic[A]):
     reply: ClassVar[type[Any]]
 
 
-class DescribeTask(Task[Described]):
-    reply = Described
+class DescribeTask(Task[DescribedParts]):
+    reply = DescribedParts
     query: Query
 
 
@@ -136,7 +136,7 @@ class Partition(Message):
     metadata_version: int
 
 
-class ScoredImage(NamedTuple):
+class RankedImage(NamedTuple):
     """These sort as hits do."""
 
     distance: float
@@ -147,20 +147,20 @@ class ScoredImage(NamedTuple):
     coverage: list[float] | None = None
 
 
-def best_of_groups(hits: Iterable[ScoredImage]) -> list[ScoredImage]:
+def best_of_groups(hits: Iterable[RankedImage]) -> list[RankedImage]:
     """Nearest first, ties by key, and only the first of each group. None is no group."""
-    best: dict[object, ScoredImage] = {}
+    best: dict[object, RankedImage] = {}
     for hit in sorted(hits):
         best.setdefault(hit[1:4] if hit.group is None else hit.group, hit)
     return list(best.values())
 
 
-class Scored(Message):
-    hits: list[ScoredImage]
+class Ranked(Message):
+    hits: list[RankedImage]
 
 
-class ScoreTask(Task[Scored]):
-    reply = Scored
+class RankTask(Task[Ranked]):
+    reply = Ranked
     query: Query
     partition: Partition
     k: int
@@ -274,7 +274,7 @@ class SourceTask(Task[Nothing]):
 TASKS: dict[str, type[Task[Any]]] = {
     task.__name__: task
     for task in (
-        *(DescribeTask, ScoreTask, CoverTask, ExplainTask, ThumbnailTask, SourceTask),
+        *(DescribeTask, RankTask, CoverTask, ExplainTask, ThumbnailTask, SourceTask),
         *(MaskTask, SaveTask, DoubtTask, ReviewTask, PagesTask, OutlineTask),
     )
 }

@@ -18,7 +18,7 @@ from emdex.features.learning import Examples, Learner
 from emdex.images.region import as_marked
 from emdex.methods.base import Method, shown
 from emdex.methods.clustered import ClusteredMethod, FeatureMap
-from emdex.search.pictures import Memory, Pictures, naming
+from emdex.search.pictures import Pictures, SharedCache, naming
 from emdex.search.tasks import Query, QueryMark, QueryRegion
 
 _CLUSTERS = 3  # of a small mark
@@ -86,11 +86,11 @@ class Teacher:
 
     def __init__(self, pictures: Pictures) -> None:
         self._pictures = pictures
-        self._maps = Memory[FeatureMap](64 << 20, lambda found: found.values.nbytes + 1024)
-        self._marks = Memory[Mark](
+        self._maps = SharedCache[FeatureMap](64 << 20, lambda found: found.values.nbytes + 1024)
+        self._marks = SharedCache[Mark](
             64 << 20, lambda mark: mark.area.nbytes + mark.clusters.centers.nbytes + 1024
         )
-        self._lessons = Memory[Lesson](16)
+        self._lessons = SharedCache[Lesson](16)
 
     def lesson(self, query: Query, asked: Sequence[QueryMark], method: Method) -> Lesson:
         assert isinstance(method, ClusteredMethod)
