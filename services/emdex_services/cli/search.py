@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emdex.errors import InvalidRequest
-from emdex.schema.lengths import written
 from emdex_services.cli import notation
 from emdex_services.cli.filters import FilterOptions
 from emdex_services.cli.groups import grouped
@@ -162,6 +161,8 @@ def pages(
     as_json: Json = False,
 ) -> None:
     """List an image's pages, with their sizes."""
+    from emdex.schema.lengths import written
+
     with target.collection(name) as collection:
         found = collection.pages(key)
     rows = [
