@@ -68,9 +68,7 @@ def check_every_method(collection, kept):
         hits = collection.search(emdex.Part(key="dots/0.png"), method=method)
         assert {hit.key: hit.distance for hit in hits} == pytest.approx(expected, abs=1e-6)
         (hit,) = collection.search(emdex.Part(texture("dots")), method=method, k=1)
-        # These were described in float32, and a processor with bfloat16 rounds differently.
-        rounding = 0.15 if method == "learned" else 0.02
-        assert (hit.key, hit.distance) == ("dots/0.png", pytest.approx(0, abs=rounding))
+        assert (hit.key, hit.distance) == ("dots/0.png", pytest.approx(0, abs=0.02))
 
 
 def test_every_method_answers_from_a_store_and_an_archive(kept, tmp_path):

@@ -30,7 +30,8 @@ def test_every_feature_works_with_it_and_the_deployments_agree(embedded, remote,
     expected = distance_by_pot(served, "a.png", [dots, stripes], "learned")
     assert hits[0].distance == pytest.approx(expected, abs=1e-6)
     others = [Part(key="b.png"), Part(key="a.png", box=stripes.box)]
-    taught = Part(material=emdex.Material(yes=[dots.image], no=others), fraction=0.2)
+    tints = [dots.image, texture("dots", 6, 112), texture("dots", 7, 112)]  # colour counts too
+    taught = Part(material=emdex.Material(yes=tints, no=others), fraction=0.2)
     for options in ({"method": {"learned": 1, "texture": 1}}, {"prefix": "a"}):
         assert served.search(taught, stripes, **options) == local.search(taught, stripes, **options)
     shares = served.coverage(taught)

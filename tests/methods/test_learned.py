@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import ot
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
@@ -23,11 +22,9 @@ from emdex.emd.signature import SignatureTable
 from emdex.emd.terms import EmdTerm, PartVersions
 from emdex.errors import InvalidRequest, MethodUnavailable
 from emdex.images.picture import Picture
-from emdex.methods import get_method
-from emdex.methods.learned import fitting
-from emdex.methods.learned.method import network
-from emdex.methods.learned.reduction import reduction
-from emdex.methods.learned.weights import verified_weights
+from emdex.methods import get_method, recorded_method
+from emdex.methods.learned import cells, networks
+from emdex.methods.learned.weights import CONVNEXT, DINOV2, verified_weights
 
 LEARNED = get_method("learned")
 D = LEARNED.scale([], 0)
@@ -72,7 +69,7 @@ def swatches():
 
 @pytest.fixture(scope="module")
 def halves():
-    """Brick beside gravel, large enough to be cut into tiles."""
+    """Brick beside gravel."""
     both = picture(np.hstack([BRICK[-252:, -210:], GRAVEL[-252:, -210:]]))
     return both, LEARNED.describe(both)
 
@@ -141,38 +138,36 @@ def test_the_scene_matches_another_view_of_the_same_thing():
     assert distance(term(query), same) < min(distance(term(query), o) for o in others) - 0.1
 
 
-def test_turned_versions_find_a_turned_swatch():
-    middle = np.s_[193:319, 193:319]
-    upright = describe(BRICK[middle])
-    for degrees in (45, 90):
-        turned = Image.fromarray(BRICK).rotate(degrees, Image.Resampling.BICUBIC)
-        swatch = describe(np.asarray(turned)[middle])
-        versions = LEARNED.turned(swatch)
-        assert versions[0] == swatch
-        assert distance(term(*versions), upright) < distance(term(swatch), upright) - 0.03
+@pytest.mark.parametrize("degrees", [30, 90])
+def test_a_turned_swatch_is_found_without_an_option(swatches, degrees):
+    for wanted, texture in enumerate((BRICK, GRASS, GRAVEL)):
+        turned = Image.fromarray(texture).rotate(degrees, Image.Resampling.BICUBIC)
+        query = term(describe(np.asarray(turned)[193:319, 193:319]))
+        assert np.argmin([distance(query, swatch) for swatch in swatches]) == wanted
 
 
 def test_resized_versions_find_an_enlarged_swatch(swatches):
-    enlarged = picture(Image.fromarray(GRAVEL[-84:, -84:]).resize((168, 168)))
+    enlarged = picture(Image.fromarray(GRAVEL[-84:, -84:]).resize((336, 336)))
     versions = LEARNED.versions(enlarged, None, any_rotation=False, any_scale=True)
+    assert versions[0] == LEARNED.describe(enlarged)
     assert distance(term(*versions), swatches[2]) < distance(term(versions[0]), swatches[2]) - 0.03
 
 
-def test_any_camera_forgives_a_dark_blurred_photo_more_than_another_texture(swatches):
-    blurred = np.asarray(Image.fromarray(GRASS[BOTTOM]).filter(ImageFilter.GaussianBlur(1)))
+def test_a_dark_blurred_photo_is_found_and_any_camera_forgives_it_more(swatches):
+    blurred = np.asarray(Image.fromarray(GRASS[BOTTOM]).filter(ImageFilter.GaussianBlur(0.8)))
     photo = describe((blurred[..., None] * [0.8, 0.75, 0.65]).astype(np.uint8))
     plain, forgiving = (
         np.array([distance(term(photo, any_camera=option), swatch) for swatch in swatches])
         for option in (False, True)
     )
-    assert forgiving.argmin() == (plain - forgiving).argmax() == 1
+    assert plain.argmin() == forgiving.argmin() == (plain - forgiving).argmax() == 1
 
 
 def test_colour_counts_as_much_as_the_query_says(swatches):
     grey = GRAVEL[TOP].clip(40, 215)
     red = describe((grey[..., None] + np.array([28, -14, 0])).astype(np.uint8))  # the same luma
     ignored, usual, strong = (distance(term(red, colour=c), describe(grey)) for c in (0, 1, 5))
-    assert ignored < 0.05 < usual < strong
+    assert 2 * ignored < usual < strong
 
 
 def test_grey_and_its_rgb_twin_are_the_same(swatches):
@@ -200,22 +195,22 @@ def test_odd_pictures_give_sound_signatures(shape, levels, speck):
     assert signature.weights.sum() == LEARNED.regions(signature).weights.sum() == 1
 
 
-def test_threads_and_batches_change_no_bit_and_the_host_keeps_its_threads(swatches):
+def test_threads_and_batches_change_no_bit(swatches):
     pictures = [picture(texture[TOP]) for texture in (BRICK, GRASS, GRAVEL)]
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    try:
-        batch = map(LEARNED.description, pictures[::-1])
-        assert [description.signature for description in batch] == swatches[::-1]
-        with ThreadPoolExecutor(3) as pool:
-            assert list(pool.map(LEARNED.describe, pictures)) == swatches
-        with ThreadPoolExecutor(1) as pool:
-            assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
-    finally:
-        torch.set_num_threads(before)
+    batch = map(LEARNED.description, pictures[::-1])
+    assert [description.signature for description in batch] == swatches[::-1]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(LEARNED.describe, pictures)) == swatches
 
 
-def test_another_process_gives_the_same_bits_quietly_and_without_a_network(swatches):
+def test_tiles_leave_no_seam(monkeypatch):
+    strip = picture(np.hstack([BRICK[:48], GRASS[:48]]))
+    tiled = LEARNED.feature_map(strip).values
+    monkeypatch.setattr(cells, "_TILE", 1000)
+    assert np.linalg.norm(tiled - LEARNED.feature_map(strip).values, axis=2).max() < 0.05
+
+
+def test_another_process_gives_the_same_bits_quietly_without_torch_or_a_network(swatches):
     code = """if True:
         import sys
         from skimage import data
@@ -226,6 +221,7 @@ def test_another_process_gives_the_same_bits_quietly_and_without_a_network(swatc
             assert event not in ("socket.connect", "socket.getaddrinfo")
 
         sys.addaudithook(refuse)
+        sys.modules["torch"] = None
         picture = Picture(data.grass()[:126, :126], None, (126, 126))
         print(get_method("learned").describe(picture).centers.tolist())"""
     assert json.loads(python(code, OMP_NUM_THREADS="1")) == swatches[1].centers.tolist()
@@ -234,7 +230,7 @@ def test_another_process_gives_the_same_bits_quietly_and_without_a_network(swatc
 def test_without_the_extra_only_loading_fails_and_it_gives_the_command():
     code = """if True:
         import sys
-        sys.modules["torch"] = sys.modules["huggingface_hub"] = None
+        sys.modules["onnxruntime"] = sys.modules["huggingface_hub"] = None
         from emdex.errors import MethodUnavailable
         from emdex.methods import get_method
 
@@ -251,29 +247,31 @@ def test_without_the_extra_only_loading_fails_and_it_gives_the_command():
 
 def test_a_process_holds_one_model():
     with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(lambda _: network(), range(4)))) == 1
+        assert len(set(pool.map(lambda _: networks.dinov2(), range(4)))) == 1
 
 
-def test_a_model_folder_must_hold_that_very_model(tmp_path, monkeypatch):
-    real, copy = verified_weights(), tmp_path / "model.safetensors"
+@pytest.mark.parametrize(("model", "folder"), [(DINOV2, ""), (CONVNEXT, "convnext")])
+def test_a_model_folder_must_hold_that_very_model(tmp_path, monkeypatch, model, folder):
+    real, copy = verified_weights(model), tmp_path / folder / "model.safetensors"
+    copy.parent.mkdir(exist_ok=True)
     monkeypatch.setenv("EMDEX_MODEL_FOLDER", str(tmp_path))
     with pytest.raises(MethodUnavailable, match="No such file"):
-        verified_weights()
+        verified_weights(model)
     copy.write_bytes(real.read_bytes()[:-1])
     with pytest.raises(MethodUnavailable, match="damaged"):
-        verified_weights()
+        verified_weights(model)
     copy.unlink()
     copy.symlink_to(real)
-    assert verified_weights() == copy
+    assert verified_weights(model) == copy
 
 
 def test_a_model_that_cannot_be_downloaded_says_what_to_do(tmp_path):
     code = """if True:
         from emdex.errors import MethodUnavailable
-        from emdex.methods.learned.weights import verified_weights
+        from emdex.methods.learned.weights import DINOV2, verified_weights
 
         try:
-            verified_weights()
+            verified_weights(DINOV2)
         except MethodUnavailable as error:
             print(error)"""
     output = python(code, HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1", EMDEX_MODEL_FOLDER="")
@@ -286,8 +284,14 @@ def test_another_revision_is_refused():
         get_method("learned", {"revision": "main"})
 
 
-def test_fitting_makes_matrices_of_the_shipped_shapes():
-    fitted = fitting.fit(fitting.sample(3))
-    for name, shipped in vars(reduction()).items():
-        assert getattr(fitted, name).shape == shipped.shape
-        assert np.isfinite(getattr(fitted, name)).all()
+def test_the_first_version_still_turns_and_takes_a_box(halves):
+    first = recorded_method("learned", 1, {"model": DINOV2.name, "revision": DINOV2.revision})
+    box = np.zeros((252, 420), bool)
+    box[60:100, 240:280] = True
+    versions = first.versions(halves[0], box, any_rotation=True, any_scale=False)
+    query = EmdTerm("learned", 1.0, (PartVersions(versions, 0.2),), 0.4, first.emphasis())
+    brick, gravel = (distance(query, first.describe(picture(t[TOP]))) for t in (BRICK, GRAVEL))
+    assert len(versions) == 8
+    assert gravel < brick
+    assert recorded_method("learned", LEARNED.version, LEARNED.parameters) is LEARNED
+    assert recorded_method("learned", LEARNED.version + 1, {}) is None

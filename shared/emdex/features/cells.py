@@ -29,7 +29,7 @@ class Canvas:
     def of(cls, pixels: NDArray[np.uint8], opaque: Mask | None) -> "Canvas":
         borders = [(0, -side % CELL) for side in pixels.shape[:2]]
         if opaque is not None:
-            pixels = pixels[_mirrored(opaque)]
+            pixels = pixels[mirrored(opaque)]
         if np.any(borders):
             pixels = np.pad(pixels, [*borders, (0, 0)][: pixels.ndim], mode="symmetric")
         if opaque is None:
@@ -49,7 +49,7 @@ class Canvas:
         return means
 
 
-def _mirrored(opaque: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def mirrored(opaque: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """For each pixel the opaque one that stands in for it: its mirror image in the nearest edge.
 
     A plain fill would add an edge and a flat patch to the texture of a cut-out.

@@ -13,7 +13,7 @@ from emdex.index.lookup import path_of
 from emdex.index.manifest import Generation, SegmentEntry
 from emdex.index.places import Place
 from emdex.index.segment import Segment, Sums, view_blob
-from emdex.methods import get_method
+from emdex.methods import recorded_method
 from emdex.methods.base import Method
 from emdex.stores.base import Store
 from emdex.stores.format import unpack_arrays
@@ -76,7 +76,7 @@ def check_segment(
             _table_is_sound(table, rows.sums[name], recipe.method(name), entry)
             and _codes_are_sound(store, path + name, table)
             for name, table in rows.tables.items()
-            if recipe.methods[name].version == get_method(name).version  # others are not searched
+            if recorded_method(name, **dict(recipe.methods[name]))  # others are not searched
         )
     ):
         raise Corrupt(f"{path} does not match its manifest")

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field, field_validator
 from emdex.emd.signature import Mask
 from emdex.errors import Conflict
 from emdex.images.picture import DEFAULT_LONGEST_SIDE, Reading
-from emdex.methods import get_method
+from emdex.methods import get_method, recorded_method
 from emdex.methods.base import Method
 from emdex.schema.collections import CollectionOptions
 from emdex.schema.lengths import metres
@@ -58,12 +58,13 @@ class Recipe(Record):
 
     def method(self, name: str) -> Method:
         made = self.methods[name]
-        if made.version != get_method(name).version:
+        method = recorded_method(name, made.version, made.parameters)
+        if method is None:
             raise Conflict(
                 f"the index holds version {made.version} of {name} and this release has version "
                 f"{get_method(name).version}: index the collection again"
             )
-        return get_method(name, made.parameters)
+        return method
 
 
 class SegmentEntry(Record):
