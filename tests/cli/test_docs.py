@@ -39,18 +39,21 @@ def rows(name):
 
 
 def test_swatches(run):
-    stock = ["File;Stock;Price"]
+    stock = ["SKU;Stock;Price"]
     for number, kind in enumerate(KINDS):
         for seed, view in enumerate(("front", "detail")):
-            save(texture(kind, seed, 256), f"catalogue/041{number}/{view}.jpg")
-            stock.append(f"041{number}\\{view}.JPG;{number};{number}2,50")
+            save(texture(kind, seed, 128), f"catalogue/041{number}/{view}.jpg")
+        stock.append(f"041{number};{number};{number}2,50")
     Path("stock.csv").write_text("\n".join(stock))
-    phone = Image.fromarray(texture("checks", 9, 600)).rotate(30).resize((1200, 1200))
+    phone = Image.fromarray(texture("checks", 9, 200)).rotate(30).resize((400, 400))
     phone.point(lambda value: value * 0.8).save("swatch.jpg")
+    save(np.rot90(texture("dots", 9, 96)), "sent/0411/a.jpg")
 
-    _, _, found, _ = follow(run, "how-to-swatches.md")
+    _, _, found, measured, _, shade = follow(run, "how-to-swatches.md")
     assert "0412/" in found.out.splitlines()[1]
-    assert [row["sku"] for row in rows("offer.csv")] == ["0412", "0411"]
+    assert "PHOTO --method learned --phone-photo --group-by sku" in measured.out
+    assert [row["sku"] for row in rows("offer.csv")] == ["0411"]
+    assert sorted(re.findall(r"(041\d)/", shade.out)) == ["0410", "0411", "0413"]
 
 
 def test_micrographs(run):
