@@ -138,7 +138,7 @@ def box_times(page, url, side, patient, options):
 
 
 def search():
-    phone = dict.fromkeys(("any_rotation", "any_scale", "any_camera"), "true")
+    phone = {"phone_photo": "true"}
     cases = {
         "stored picture": (None, True, {}),
         "stored picture, not waiting for lights": (None, False, {}),

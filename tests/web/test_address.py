@@ -19,7 +19,7 @@ FILTER = st.fixed_dictionaries(
 OPTIONS = st.fixed_dictionaries(
     {
         **dict.fromkeys(("method", "prefix", "group_by", "places"), TEXT),
-        **dict.fromkeys(("any_rotation", "any_scale", "any_camera"), st.booleans()),
+        **dict.fromkeys(("phone_photo", "any_rotation", "any_scale", "any_camera"), st.booleans()),
         "colour": st.sampled_from([0, 0.4, 1, 6]),
         "where": st.lists(FILTER, max_size=3),
     }

@@ -5,6 +5,7 @@ With EMDEX_TEST_WEBKIT=1, a display and WebKitWebDriver on PATH, the same runs i
 
 import os
 import shutil
+import warnings
 
 import pytest
 from selenium import webdriver
@@ -26,9 +27,9 @@ LISTEN = """
 
 def launch():
     if os.environ.get("EMDEX_TEST_WEBKIT"):
-        return webdriver.WebKitGTK(
-            service=webdriver.WebKitGTKService(shutil.which("WebKitWebDriver"))
-        )
+        with warnings.catch_warnings(action="ignore"):  # selenium's, about a call of its own
+            service = webdriver.WebKitGTKService(shutil.which("WebKitWebDriver"))
+            return webdriver.WebKitGTK(service=service)
     driver = conda_program("geckodriver", "firefox", ["firefox", "geckodriver"])
     options = webdriver.FirefoxOptions()
     options.binary_location = str(driver.parent / "FirefoxApp" / "firefox")

@@ -103,10 +103,8 @@ def test_options_reach_the_search(site, page):
     site.open(page, key=MIXED, box="20,40,50,100,0.2")
     (part,) = parts(page, key=MIXED)
     page.get_by_label("A phone photo of a sample").check()
-    phone = {"any_rotation": True, "any_scale": True, "any_camera": True}
-    expect_hits(page, site.ranking(part, **phone))
+    expect_hits(page, site.ranking(part, phone_photo=True))
     page.get_by_text("More options").click()
-    expect(page.get_by_label("At any size")).to_be_checked()
     page.get_by_role("button", name="Reset options").click()
 
     page.get_by_label("Colour counts").fill("0")

@@ -16,6 +16,7 @@ export function duration(seconds) {
 // The engine writes for programmers. These are its names for what the page has labels for.
 const LABELS = [
   [/; if that is as intended, index with allow_removal.*/, ""],
+  [/\bphone_photo\b/g, "“A phone photo of a sample”"],
   [/\bany_rotation\b/g, "“At any angle”"],
   [/\bany_scale\b/g, "“At any size”"],
   [/\bany_camera\b/g, "“In any light”"],

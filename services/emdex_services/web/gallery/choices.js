@@ -3,10 +3,11 @@
 import { method } from "../methods.js";
 import { toWhere } from "./filters.js";
 
-export const SWITCHES = ["any_rotation", "any_scale", "any_camera"];
+export const SWITCHES = ["phone_photo", "any_rotation", "any_scale", "any_camera"];
 export const DEFAULTS = {
   method: "",
   colour: 1,
+  phone_photo: false,
   any_rotation: false,
   any_scale: false,
   any_camera: false,

@@ -14,9 +14,10 @@ const COLOURS = [
 ];
 const PLACES = ["1", "10", "100"];
 const SWITCH_WORDS = {
-  any_rotation: "At any angle",
-  any_scale: "At any size",
-  any_camera: "In any light, from any camera",
+  phone_photo: ["A phone photo of a sample", "Allows for its angle, size and light"],
+  any_rotation: ["At any angle"],
+  any_scale: ["At any size"],
+  any_camera: ["In any light, from any camera"],
 };
 
 function changes(options, grouping) {
@@ -105,16 +106,15 @@ export class Options {
 
   show(options) {
     this.#options = options;
-    const switched = (names) => ({
-      onchange: ({ target }) =>
-        this.#set(Object.fromEntries(names.map((name) => [name, target.checked]))),
+    const switches = SWITCHES.map((name) => {
+      const [label, hint] = SWITCH_WORDS[name];
+      return toggle(
+        label,
+        { onchange: ({ target }) => this.#set({ [name]: target.checked }) },
+        hint,
+      );
     });
-    const phone = toggle(
-      "A phone photo of a sample",
-      switched(SWITCHES),
-      "Allows for its angle, size and light",
-    );
-    const switches = SWITCHES.map((name) => toggle(SWITCH_WORDS[name], switched([name])));
+    const [phone, ...others] = switches.map(({ element }) => element);
     const weight = slider(
       { min: 0, max: COLOURS.length - 1, "aria-label": "Colour counts" },
       (step) => this.#set({ colour: COLOURS[step][0] }, "soon"),
@@ -136,11 +136,10 @@ export class Options {
       weight.value = step;
       weight.ariaValueText = output.value = COLOURS[step][1];
       setVars(weight, { filled: step / (COLOURS.length - 1) });
-      phone.input.checked = SWITCHES.every((name) => now[name]);
-      switches.forEach(({ input }, at) => {
+      switches.forEach(({ input, element }, at) => {
         input.checked = now[SWITCHES[at]];
+        element.hidden = !clusters;
       });
-      for (const { element } of [phone, ...switches]) element.hidden = !clusters;
       colour.hidden = !coloured;
       vectorNote.hidden = clusters;
       badge.hidden = reset.hidden = !changes(now, this.grouping);
@@ -150,13 +149,14 @@ export class Options {
       this.#method(),
       vectorNote,
       colour,
-      switches.map(({ element }) => element),
+      this.teaching && phone,
+      others,
       this.#scope(),
       this.grouping && this.#places(),
       reset,
     ];
     fill(this.#details, h("summary", {}, "More options", badge), h("div.form", {}, controls));
-    fill(this.element, !this.teaching && phone.element, this.#details);
+    fill(this.element, !this.teaching && phone, this.#details);
     this.#sync();
   }
 }

@@ -50,7 +50,8 @@ export class Search {
   async #region(box, signal, roughly) {
     const { key, page, file, blob, shrink } = this.picture;
     if (key) return { key, page, box };
-    if (!this.#matching.any_scale) return { signature: await this.#signature(box, signal) };
+    const { any_scale, phone_photo } = this.#matching;
+    if (!any_scale && !phone_photo) return { signature: await this.#signature(box, signal) };
     // Where sizes are evidence, a smaller copy would show its texture at another one.
     const { reduction, pixel_size, tile } = this.collection.settings;
     if (!roughly || shrink === 1 || reduction || pixel_size || tile) return { image: file, box };
