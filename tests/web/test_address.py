@@ -46,14 +46,11 @@ def queries(draw):
     }
 
 
-def test_any_query_comes_back_from_its_address(site, page):
-    site.open(page)
-    expect(page.locator(".dropzone")).to_be_visible()
-
+def test_any_query_comes_back_from_its_address(blank):
     @settings(max_examples=40)
     @given(queries())
     def check(query):
-        assert run(page, "search/query", ROUND_TRIP, query) == query
+        assert run(blank, "search/query", ROUND_TRIP, query) == query
 
     check()
 

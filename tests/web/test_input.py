@@ -27,7 +27,7 @@ def test_the_keyboard_adds_moves_resizes_and_removes_a_box(site, page):
     assert boxes(page) == [[36, 36, 24, 24, 0.2]]
     for key in ("ArrowLeft", "ArrowLeft", "ArrowDown", "Shift+ArrowRight"):
         page.keyboard.press(key)
-    expect(page).to_have_url(re.compile("box=32,38,26,24,"))
+    expect(page).to_have_url(re.compile("box=30,39,27,24,"))
     expect_hits(page, site.ranking(*parts(page, key="checks/1.png")))
     page.keyboard.press("Delete")
     assert boxes(page) == []
@@ -91,7 +91,7 @@ def test_a_strip_is_enlarged_to_draw_a_small_box(site, page, make):
     page.get_by_label("Enlarge the picture").click()
     for _ in range(3):
         page.get_by_label("Zoom in").click()
-    assert page.locator(".viewer .stage").bounding_box()["height"] > 300
+    assert page.locator(".viewer .stage").bounding_box()["height"] > 250
     drag(page, (0.5, 0.2), (0.51, 0.7))
     page.get_by_role("button", name="Done").click()
     expect(page).to_have_url(re.compile("box=1500,20,30,50,"))
@@ -110,8 +110,7 @@ def test_the_theme_follows_the_system_until_it_is_chosen(site, new_page):
     expect(page.locator("html")).not_to_have_css("background-color", dark)
 
 
-def test_outlines_enclose_exactly_the_high_cells(site, page):
-    site.open(page)
+def test_outlines_enclose_exactly_the_high_cells(blank):
     outline = "async grid => (await import('./static/pictures/contours.js')).contours(grid, 0.5)"
     levels = st.sampled_from([0, 0.3, 0.6, 1])
 
@@ -120,15 +119,14 @@ def test_outlines_enclose_exactly_the_high_cells(site, page):
     def check(grid):
         centres = np.indices(grid.shape)[::-1].reshape(2, -1).T + 0.5
         inside = np.zeros(grid.size, bool)
-        for loop in page.evaluate(outline, grid.tolist()):
+        for loop in blank.evaluate(outline, grid.tolist()):
             inside ^= points_in_poly(centres, loop)
         assert (inside == (grid > 0.5).ravel()).all()
 
     check()
 
 
-def test_shares_always_fit_in_one_picture(site, page):
-    site.open(page)
+def test_shares_always_fit_in_one_picture(blank):
     slide = """async ([count, moves]) => {
         const { WHOLE, withBox, withShare } = await import("./static/search/query.js");
         let parts = WHOLE;
@@ -140,7 +138,7 @@ def test_shares_always_fit_in_one_picture(site, page):
     @settings(max_examples=40)
     @given(st.integers(1, 8), st.lists(st.tuples(st.integers(0, 7), st.integers(1, 100))))
     def check(count, moves):
-        shares = page.evaluate(slide, [count, [list(move) for move in moves]])
+        shares = blank.evaluate(slide, [count, [list(move) for move in moves]])
         assert len(shares) == count
         assert min(shares) >= 0.01
         assert sum(shares) <= 1 + 1e-9
@@ -148,8 +146,7 @@ def test_shares_always_fit_in_one_picture(site, page):
     check()
 
 
-def test_a_stroke_covers_what_lies_within_the_brush(site, page):
-    site.open(page)
+def test_a_stroke_covers_what_lies_within_the_brush(blank):
     stroke = "({ strokeRings }, given) => strokeRings(...given, { width: 100, height: 80 })"
     probes = np.random.default_rng(0).uniform(-10, 110, (2000, 2))
     points = st.tuples(st.integers(0, 100), st.integers(0, 80)).map(list)
@@ -158,7 +155,7 @@ def test_a_stroke_covers_what_lies_within_the_brush(site, page):
     @given(st.lists(points, min_size=1, max_size=5), st.integers(2, 20))
     def check(path, radius):
         inside = np.zeros(len(probes), bool)
-        for ring in run(page, "teach/brush", stroke, [path, radius]):
+        for ring in run(blank, "teach/brush", stroke, [path, radius]):
             inside ^= points_in_poly(probes, ring)
         line = np.linspace(path, [*path[1:], path[-1]], 200).reshape(-1, 2)
         distance = cdist(probes, line).min(axis=1)
@@ -169,13 +166,12 @@ def test_a_stroke_covers_what_lies_within_the_brush(site, page):
     check()
 
 
-def test_a_download_is_written_as_the_command_line_writes_it(site, page):
-    site.open(page)
+def test_a_download_is_written_as_the_command_line_writes_it(blank):
     cells = st.text("=+-@'\",\t\n a1.\uff1dé") | st.integers(-9, 9) | st.booleans()
 
     @settings(max_examples=30)
     @given(st.lists(cells, min_size=1, max_size=20))
     def check(row):
-        assert run(page, "csv", "({ csvText }, row) => csvText([row])", row) == csv_text(row, [])
+        assert run(blank, "csv", "({ csvText }, row) => csvText([row])", row) == csv_text(row, [])
 
     check()

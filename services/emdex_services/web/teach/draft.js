@@ -39,6 +39,11 @@ class Draft {
     return new Set(this.marks.map(({ yes }) => yes)).size === 2;
   }
 
+  /** The mark whose picture to open with. */
+  get first() {
+    return this.marks.find(({ yes }) => yes) ?? this.marks[0];
+  }
+
   get canUndo() {
     return this.#past.length > 0;
   }

@@ -41,7 +41,7 @@ export async function savedMarks(collection, name, signal) {
       upload: uploads[picture],
       mask: mask && fromBase64(mask),
     }));
-  return [...marks(yes, true), ...marks(no, false)];
+  return [...marks(no, false), ...marks(yes, true)];
 }
 
 export async function save(collection, name, marks) {

@@ -15,7 +15,19 @@ function nextStep({ marks }) {
 export class Review {
   #advice = h("p.advice", { role: "status" });
   #cards = h("ul.suggestions");
-  #asking = h("div", { hidden: true }, h("h2.label", {}, "Is this the material?"), this.#cards);
+  #newest = [];
+  #others = button("Show others", () => this.#suggest(this.#newest), { kind: "quiet" });
+  #asking = h(
+    "div",
+    { hidden: true },
+    h(
+      "header",
+      {},
+      h("h2.label", {}, "Is this the material? Pass over what is mixed."),
+      this.#others,
+    ),
+    this.#cards,
+  );
   #answering = false;
   element = h("section.review", { "aria-label": "Review" }, this.#advice, this.#asking);
 
@@ -42,6 +54,8 @@ export class Review {
       this.doubt(marks);
       const doubts = ` The others contradict ${count(marks.length, "mark")}, flagged with a “?”.`;
       fill(this.#advice, advice, marks.length > 0 && doubts);
+      this.#newest = suggested;
+      this.#others.hidden = false;
       // New parts must not slip under a pointer that is about to answer the old ones.
       if (!this.#answering || !this.#cards.querySelector("li:not([inert])"))
         this.#suggest(suggested);
@@ -56,6 +70,7 @@ export class Review {
 
   #suggest(spots) {
     this.#asking.hidden = !spots.length;
+    this.#others.hidden = true;
     fill(
       this.#cards,
       spots.map((spot) => this.#card(spot)),

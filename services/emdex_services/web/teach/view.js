@@ -106,7 +106,7 @@ export class TeachView extends CollectionView {
     this.saved.refresh();
     if (name && name !== this.draft.name) await this.#load(name, signal);
     if (signal.aborted) return;
-    if (!key && !this.state.upload) this.#pointAt({ ...this.draft.marks[0], box: null });
+    if (!key && !this.state.upload) this.#pointAt({ ...this.draft.first, box: null });
     // Whoever comes from a search has given a yes already.
     if (this.draft.marks.length && !this.draft.isComplete && this.draft.marks[0].yes)
       this.board.suggestSide("no");
@@ -133,7 +133,7 @@ export class TeachView extends CollectionView {
     if (name) await this.#load(name, signal);
     else this.draft.set({ name, marks: [] });
     if (signal.aborted) return;
-    if (name && this.draft.marks.length) await this.#visit({ ...this.draft.marks[0], box: null });
+    if (name && this.draft.marks.length) await this.#visit({ ...this.draft.first, box: null });
     this.#edited();
   }
 
