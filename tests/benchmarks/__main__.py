@@ -19,6 +19,6 @@ images, rows = parser.parse_args().images, BUILD / "kernels.json"
 BUILD.mkdir(parents=True, exist_ok=True)
 run("kernels", "--real", images, "--images", 10 * images, "--json", rows)
 run("plot", rows, BUILD / "search-time.png")
-for name in ("million", "indexing", "interfaces", "cluster", "materials"):
+for name in ("million", "indexing", "interfaces", "cluster", "workers", "materials"):
     run(name, "--images", images)
 run("places")

@@ -1,17 +1,17 @@
-"""Wall time."""
+"""Wall time, and processor time."""
 
 import time
 
 import numpy as np
 
 
-def timed(work, inputs):
+def timed(work, inputs, clock=time.perf_counter):
     """The seconds that each input took."""
     times = []
     for item in inputs:
-        start = time.perf_counter()
+        start = clock()
         work(item)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return times
 
 

@@ -9,7 +9,9 @@ import os
 import secrets
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -244,6 +246,25 @@ def test_a_paused_worker_cannot_write_once_another_has_its_batch(tmp_path):
             paused.transact(lambda transaction, job: transaction.put("stale", b"x"))
         bench.finish()
         assert job.refresh().added == 1
+
+
+def test_a_worker_keeps_its_lease_through_a_slow_commit(tmp_path):
+    bench = Bench(tmp_path)
+    bench.write("0.png", CONTENTS[0])
+    with bench.library, ThreadPoolExecutor(1) as keeper:
+        job = bench.library.create_collection("c", bench.source, methods=["gabor"]).index()
+        take = partial(lease.Lease.take, bench.store, job.id, f"active/{job.id}")
+        slow = take("slow")
+
+        def upload(transaction, job):
+            for _ in range(6):
+                bench.records.clock += lease.LEASE_SECONDS / 2
+                keeper.submit(slow._renew_or_pulse).result()
+                assert take("eager") is None
+
+        slow.transact(upload)
+        bench.records.clock += lease.LEASE_SECONDS
+        assert take("eager").claim.deaths == 1
 
 
 def test_a_job_that_no_process_is_running_says_so(tmp_path):

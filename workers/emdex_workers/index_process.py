@@ -54,7 +54,7 @@ def _work_once(task: Task) -> None:
     store = _executor().store
     with suppress(StoreUnavailable):
         try:
-            # Work taken during an outage could outlast its lease, which would count as a death.
+            # While the bucket is away, no work is taken only to be thrown away.
             if any(map(_waits_for_blobs, active_jobs(store, "index"))):
                 with suppress(BadSource, StoreFull):  # these are for the job to fail with
                     store.check_bucket()

@@ -18,7 +18,7 @@ from tenacity import (
 )
 
 from emdex.errors import EmdexError, Unavailable
-from emdex.jobs.record import JOBS, JobRecord
+from emdex.jobs.record import JOBS, JobRecord, work_path
 from emdex.stores.base import Store
 from emdex.stores.format import Record
 from emdex.stores.transaction import Transaction, transact
@@ -73,6 +73,10 @@ def _retrying(outages: tuple[type[EmdexError], ...]) -> Retrying:
     )
 
 
+def _pulse_name(job_id: str, name: str) -> str:
+    return f"{work_path(job_id)}pulse/{name}"
+
+
 class Lease:
     """Renews a claim while it is entered. Writes made through it are fenced: none lands once
     the claim has passed to another or the job has ended, however long this process was paused.
@@ -83,7 +87,7 @@ class Lease:
         self.claim = claim
         self.deadline = float("inf")  # a process still here by then is stuck, and kills itself
         self._left = threading.Event()
-        self._turn = threading.Lock()  # keeps renewals from spoiling a long transaction
+        self._turn = threading.RLock()  # keeps renewals from spoiling a long transaction
 
     @classmethod
     def take(
@@ -94,6 +98,9 @@ class Lease:
         def take(transaction: Transaction) -> Claim | None:
             claim, now = transaction.get(origin or name, Claim), store.now()
             if claim is None or claim.expires > now:
+                return None
+            pulse = transaction.get(_pulse_name(job_id, name), Claim) if claim.holder else None
+            if pulse and pulse.holder == claim.holder and claim.expires and pulse.expires > now:
                 return None
             transaction.delete(origin or name)
             transaction.put(name, claim := claim.taken(holder, now))
@@ -155,7 +162,25 @@ class Lease:
                 if time.monotonic() > self.deadline:
                     os._exit(1)
                 with suppress(EmdexError):
-                    self.renew()
+                    self._renew_or_pulse()
+
+    def _renew_or_pulse(self) -> None:
+        """A renewal would spoil a transaction that is under way, as one that writes to a slow
+        bucket may be for long. So meanwhile this holder says elsewhere that it is alive."""
+        if self._turn.acquire(blocking=False):
+            try:
+                return self.renew()
+            finally:
+                self._turn.release()
+
+        def pulse(transaction: Transaction) -> None:
+            claim = transaction.get(self.name, Claim)
+            job = transaction.get(JOBS + self.job_id, JobRecord)
+            if claim and claim.holder == self.holder and job and not job.over:
+                alive = claim.until(self.store.now() + LEASE_SECONDS)
+                transaction.put(_pulse_name(self.job_id, self.name), alive)
+
+        return transact(self.store, pulse)
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._keep, name="emdex-lease", daemon=True).start()
