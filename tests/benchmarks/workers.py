@@ -24,10 +24,9 @@ IDLE, IDLE_SECONDS = 500, 20
 
 
 def seconds(process):
-    """Of the process and its descendants, in the scheduler's nanoseconds."""
+    """Of the process and its descendants, by the clocks that Linux keeps for each."""
     family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-    files = [path for p in family for path in Path(f"/proc/{p.pid}/task").glob("*/schedstat")]
-    return sum(int(path.read_text().split()[0]) for path in files) / 1e9
+    return sum(time.clock_gettime(~member.pid << 3 | 2) for member in family)
 
 
 def spent(processes, work):
@@ -68,10 +67,12 @@ def idling(cluster, store, real):
     for number in range(IDLE):
         cluster.library.create_collection(f"idle {number}", stock.BUILD).schedule("0 3 1 1 *")
         fill(store, real, 10, name=f"idle {number}")
+    total = sum(map(len, cluster.library.collections()))
     cluster.add_worker("index")
     cluster.wait_for_workers()
     with cluster.process("scheduler", "scheduler") as scheduler:
         wait_until(lambda: "started" in scheduler.log.read_text())
+        wait_until(lambda: sum(w.images for w in cluster.heard().values()) == total)
         time.sleep(10)
         processes = {
             "gateway": cluster.gateway,
