@@ -22,3 +22,4 @@ run("plot", rows, BUILD / "search-time.png")
 for name in ("million", "indexing", "interfaces", "cluster", "workers", "materials"):
     run(name, "--images", images)
 run("places")
+run("starting")

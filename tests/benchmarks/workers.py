@@ -12,6 +12,7 @@ import psutil
 import emdex
 from emdex import Part
 from emdex.settings import Settings
+from emdex.stores.split import POINTERS
 from emdex_workers.bucket import ClusterStore
 from tests.benchmarks import stock
 from tests.benchmarks.interfaces import clustered, unseen
@@ -73,7 +74,9 @@ def idling(cluster, store, real):
     with cluster.process("scheduler", "scheduler") as scheduler:
         wait_until(lambda: "started" in scheduler.log.read_text())
         wait_until(lambda: sum(w.images for w in cluster.heard().values()) == total)
-        time.sleep(10)
+        # The index worker moves to the bucket what `fill` has left in Redis.
+        wait_until(lambda: len(store.names(POINTERS)) == len(store.names("data/")) - IDLE - 1, 300)
+        time.sleep(5)
         processes = {
             "gateway": cluster.gateway,
             "scheduler": scheduler,

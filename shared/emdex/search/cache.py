@@ -36,7 +36,7 @@ class LoadedSegment:
         self._views: list[View] = []
         self._rows: tuple[Indices, Places] | None = None
         self.tables: dict[str, PreparedTable] = {}
-        self.used = time.monotonic()
+        self.used, self.nbytes = time.monotonic(), 0
         self._loading = threading.Lock()
         self._live: tuple[str, Mask | None] = ("0", None)
 
@@ -78,6 +78,7 @@ class LoadedSegment:
                         self.tables[name] = prepare(table, regions=regions, codes=arrays)
                     else:
                         self.tables[name] = prepare(table, coded=False)
+                    self.nbytes += self.tables[name].nbytes
         return self.tables[name]
 
     @property
@@ -162,6 +163,5 @@ class SegmentCache:
 
     def size(self) -> tuple[int, int]:
         """The number of images, and the bytes of their tables."""
-        segments = [segment for segment in list(self._segments.values()) if segment.tables]
-        tables = [table for segment in segments for table in list(segment.tables.values())]
-        return sum(segment.images for segment in segments), sum(table.nbytes for table in tables)
+        segments = [segment for segment in list(self._segments.values()) if segment.nbytes]
+        return sum(s.images for s in segments), sum(s.nbytes for s in segments)

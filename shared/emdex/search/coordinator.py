@@ -35,6 +35,7 @@ from emdex.search.query import (
 from emdex.search.tasks import Executor, Partition, Query, StoredImage, Task, best_of_groups
 from emdex.stores.base import Store
 
+_QUICK_BYTES = 128 << 10
 _DOUBTS = 256  # stored clusters among which suggestions are chosen
 
 A = TypeVar("A", bound=Reply)
@@ -249,7 +250,8 @@ class Coordinator:
         filters = checked_filters(record, filters)
         assigned = partitions(self._snapshot, self._executor.query_workers())
         # A lone worker describes and scores in one trip, and ready signatures need no describing.
-        if len(assigned) != 1 and not all(part.signature for part in query.parts):
+        alone = len(assigned) == 1 or (len(assigned) == 2 and _is_quick_to_describe(query))
+        if not alone and not all(part.signature for part in query.parts):
             task, taught = tasks.DescribeTask(query=query), any(p.marks for p in query.parts)
             described = self._teacher(task) if taught else self._ask(task, *query.stored)
             query = query.model_copy(update={"described": described, "parts": [], "files": {}})
@@ -263,6 +265,15 @@ class Coordinator:
             )
             sent.append((worker, make(query, partition)))
         return self._executor.run(sent)
+
+
+def _is_quick_to_describe(query: Query) -> bool:
+    """Then it costs a second worker less to describe it too than to wait for a trip."""
+    return (
+        not (query.stored or query.matching.any_scale or "learned" in query.weights)
+        and not any(part.marks for part in query.parts)
+        and sum(map(len, query.files.values())) <= _QUICK_BYTES
+    )
 
 
 def _check_tolerance(parts: Sequence[schema.PartData], tolerance: float | None) -> None:
