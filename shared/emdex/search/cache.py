@@ -7,12 +7,11 @@ import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emdex.emd.ranking import PreparedTable, prepare
 from emdex.emd.signature import Indices, Mask
 from emdex.index.manifest import SegmentEntry
 from emdex.index.places import SEARCHED, Place, Places
@@ -21,6 +20,9 @@ from emdex.methods.base import EmdMethod, Method
 from emdex.stores.base import Store
 from emdex.stores.format import unpack_arrays
 from emdex.stores.mapping import View
+
+if TYPE_CHECKING:
+    from emdex.emd.prepared import PreparedTable
 
 T = TypeVar("T", bound=np.generic)
 
@@ -65,9 +67,11 @@ class LoadedSegment:
     def intact(self) -> bool:
         return all(view.intact() for view in self._views)
 
-    def table(self, method: Method) -> PreparedTable:
+    def table(self, method: Method) -> "PreparedTable":
         name = method.name
         if name not in self.tables:
+            from emdex.emd.prepared import prepare  # brings in numba, which a gateway does without
+
             with self._loading:
                 if name not in self.tables:
                     self._views.append(view := view_blob(self._store, self.path + name))
