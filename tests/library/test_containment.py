@@ -8,7 +8,7 @@ import time
 import pytest
 
 import emdex
-from emdex.api import collection as collection_module
+from emdex.api import cataloguing
 from emdex.errors import Corrupt
 from emdex.executors import local
 from emdex.index.collection import manifest_name, read_snapshot, record_name
@@ -83,8 +83,8 @@ def test_a_large_write_of_metadata_gets_its_turn_among_small_ones(library, sourc
 
 
 def test_listing_skips_nothing_when_the_index_changes_between_pages(library, source, monkeypatch):
-    monkeypatch.setattr(collection_module, "MAX_PAGE", 4)
-    monkeypatch.setattr(collection_module, "MAX_KEY_PAGE", 4)
+    monkeypatch.setattr(cataloguing, "MAX_PAGE", 4)
+    monkeypatch.setattr(cataloguing, "MAX_KEY_PAGE", 4)
     collection = library.create_collection("c", source)
     collection.index().wait()
     keys, images = collection.keys(), collection.images()
