@@ -67,6 +67,8 @@ def test_a_box_becomes_a_material_that_is_corrected_and_saved(site, page):
     expect_marks(page, 5)
     expect(page.locator(".review")).to_have_attribute("aria-busy", "false")
     assert [card.get_attribute("title") for card in cards.locator(".sample").all()] == offered
+    page.get_by_role("button", name="Show others").click()
+    expect(page.locator(".suggestions li[inert]")).to_have_count(0)
     save(page, "stripes")
 
     saved = site.cloth.material("stripes")
