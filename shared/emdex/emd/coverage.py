@@ -40,6 +40,8 @@ def _coverage(
     nearest: Floats,
     shares: Floats,
 ) -> None:
+    """`shares[row, part] = sum(weight[j] * (min(l1[i, j]) <= reach))`, the least being over the
+    clusters i of all the part's versions. The ground distance rises with l1."""
     for at in range(len(rows)):
         image = read_image(layouts[0], rows[at], scratch)
         stride = padded(image.columns)

@@ -137,6 +137,11 @@ def _emds(
     chosen: Any,
     out: Floats,
 ) -> None:
+    """`out[i] = min(sum(flow * ground)) / mass` for row `rows[i]` of segment `segments[i]`.
+
+    The solver's dual never exceeds that minimum, so a row may stop at infinity once the dual
+    passes its limit.
+    """
     for at in range(len(rows)):
         image = read_image(layouts[segments[at]], rows[at], scratch)
         if at + 1 < len(rows):
@@ -160,6 +165,8 @@ def vector_distances(term: VectorTerm, layouts: Layouts, out: Floats) -> None:
 def _vector_distances(
     vector: Floats, emphasis: Floats, canberra: bool, layouts: Any, scratch: Floats, out: Floats
 ) -> None:
+    """`sum(emphasis * |p - q|)` for each row's one centre p; Canberra divides each term by
+    `|p| + |q|`."""
     done, values = 0, pointer(scratch.ctypes.data, np.float64)
     for segment in layouts:
         for first in range(0, segment.rows, _VECTORS_AT_ONCE):

@@ -188,6 +188,7 @@ def read_centers(segment: Any, first: int, end: int, out: Any) -> None:
 
 @kernel(_nrt=False)
 def _encode(layouts: Any, inverse_steps: Floats, scratch: Floats, cluster: Any) -> None:
+    """Fill `codes` with `round((centre - low) / step)`, which is off by at most half a step."""
     segment = layouts[0]
     offsets, order = pointer(segment.offsets, np.int64), pointer(segment.order, np.int32)
     slots, low = pointer(segment.slots, np.int64), pointer(segment.low, np.float64)

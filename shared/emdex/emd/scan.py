@@ -213,6 +213,8 @@ def _block_similarity(
 def _scan(
     query: PackedQuery, usual_gain: float, coded: _Coded, layouts: Any, limits: Floats, out: Floats
 ) -> None:
+    """`out[row] <= sum(mass[i] * min(ground[i, j])) / mass`, over query clusters i and the row's
+    clusters j. No flow can cost less, since each unit of mass goes to some j."""
     start = 0
     for segment in layouts:
         if segment.rows == 0:
