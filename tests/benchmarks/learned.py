@@ -10,13 +10,18 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import onnxruntime
 from PIL import Image
 
+from emdex.emd.reference import flow
+from emdex.emd.terms import EmdTerm, PartVersions
 from emdex.images.decoding import decode
 from emdex.images.encoding import to_bytes
 from emdex.methods import get_method, recorded_method
+from emdex.methods.learned import networks
 from tests.benchmarks.quality import print_table, yardstick
 from tests.data import DATA, SHARED
 
@@ -93,8 +98,32 @@ def cost():
     print_table(["picture", "learned", "its version 1", "texture"], rows)
 
 
+def rounding():
+    """Distances between a photo's two signatures, when other kernels add in another order."""
+    method = get_method("learned")
+    photos = sorted((DATA / "corel1k").rglob("*.jpg"))[::40]
+    pictures = [decode(path.read_bytes()) for path in photos]
+    usual = list(map(method.describe, pictures))
+
+    def unfused(make=onnxruntime.SessionOptions):
+        options = make()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        return options
+
+    networks._built.cache_clear()
+    with patch.object(onnxruntime, "SessionOptions", unfused):
+        others = list(map(method.describe, pictures))
+    networks._built.cache_clear()
+    terms = (
+        EmdTerm("learned", 1.0, (PartVersions((each,), 1.0),), method.length, method.emphasis())
+        for each in others
+    )
+    found = [flow(term, stored)[0] for term, stored in zip(terms, usual, strict=True)]
+    print_table(["median", "largest"], [[f"{np.median(found):.5f}", f"{max(found):.5f}"]])
+
+
 def main():
-    tables = {table.__name__: table for table in (cost, quality, options, peer)}
+    tables = {table.__name__: table for table in (cost, rounding, quality, options, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(tables), metavar="|".join(tables))
     for name in parser.parse_args().tables:

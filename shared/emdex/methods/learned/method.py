@@ -20,7 +20,7 @@ from emdex.methods.learned.weights import CELL, CONVNEXT, DINOV2
 FILE = "version2.npz"
 PATTERN, COLOUR, PIECES = 58, 5, 6
 
-_SCENE_LENGTH = 0.4  # the Euclidean length of a piece, on average
+_SCENE_LENGTH = 0.6  # the Euclidean length of a piece, on average
 _ANY_CAMERA = (0.0, 0.7, 0.7, 1.0, 1.0)
 _ZOOMS = (1 / 2, 1 / 4, 1 / 8, 2)
 _FEWEST_CELLS, _MOST_CELLS = 4, 1536  # of a region that is worth resizing
@@ -42,7 +42,6 @@ class Learned(RegionsAndScene):
     tolerance = 0.88
     most_clusters = 16
     split_gain = 0.02
-    phone_options = ("any_scale",)
 
     def __init__(
         self,
