@@ -167,7 +167,9 @@ def test_colour_counts_as_much_as_the_query_says(swatches):
     grey = GRAVEL[TOP].clip(40, 215)
     red = describe((grey[..., None] + np.array([28, -14, 0])).astype(np.uint8))  # the same luma
     ignored, usual, strong = (distance(term(red, colour=c), describe(grey)) for c in (0, 1, 5))
-    assert 2 * ignored < usual < strong
+    assert ignored < usual < strong
+    regions = LEARNED.regions(red), LEARNED.regions(describe(grey))
+    assert distance(term(regions[0], colour=0), regions[1]) < 0.05  # the scene keeps some colour
 
 
 def test_grey_and_its_rgb_twin_are_the_same(swatches):
