@@ -88,7 +88,7 @@ class Settings(BaseSettings):
     max_upload_mb: int = Field(100, ge=1, description="Largest request body, imports aside")
     query_jobs_mb: int = Field(128, ge=1, description="Most that one key's query jobs may store")
     cores: int | None = Field(None, ge=1, description="Cores to index and search on; all if unset")
-    model_folder: Path | None = Field(None, description="Local copy of the model of `learned`")
+    model_folder: Path | None = Field(None, description="Local copy of the models of `learned`")
 
     @field_validator("collection_keys")
     @classmethod

@@ -111,13 +111,15 @@ def scene_and_slide(library, folder, side, slide):
             b - PATCH / 2 <= c <= b + TILE - PATCH / 2 for b, c in zip(box, corner, strict=False)
         )
 
-    queries = [Part(page[320:520, 320:520], fraction=0.1) for page in pages[: len(planted)]]
-    found = [
-        [holds(hit.box, corner) for hit in scene.search(query, k=5, places=5)]
-        for query, (corner, _) in zip(queries, planted, strict=True)
-    ]
-    first, twice = sum(hits[0] for hits in found), sum(sum(hits) > 1 for hits in found)
-    print(f"Of {len(found)} patches, {first} are the first hit and {twice} are found twice.")
+    for name, start in {"their own pixels": 0, "another part of their page": 320}.items():
+        crop = np.s_[start : start + PATCH, start : start + PATCH]
+        queries = [Part(page[crop], fraction=0.1) for page in pages[: len(planted)]]
+        found = [
+            [holds(hit.box, corner) for hit in scene.search(query, k=5, places=5)]
+            for query, (corner, _) in zip(queries, planted, strict=True)
+        ]
+        first, twice = sum(hits[0] for hits in found), sum(sum(hits) > 1 for hits in found)
+        print(f"Asked by {name}, {first} of {len(found)} patches come first, and {twice} twice.")
     print(f"A search takes {median_ms(timed(scene.search, queries))} ms.")
     if slide:
         write_large(folder / "slide" / "slide.tif", slide, tissue=0.1)

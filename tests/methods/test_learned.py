@@ -113,7 +113,7 @@ def test_the_flow_lands_on_the_wanted_texture(swatches, halves):
 def test_coverage_counts_the_regions_within_the_tolerance(swatches, halves):
     table = prepared([halves[1]])
     shares = [
-        coverage(term(LEARNED.regions(swatch)), table, LEARNED.tolerance)[0, 0]
+        coverage(term(LEARNED.regions(swatch)), table, 0.88)[0, 0]
         for swatch in (describe(data.page()[TOP]), swatches[2])
     ]
     assert np.array(shares) / LEARNED.region_share == pytest.approx([0, 0.5], abs=0.1)

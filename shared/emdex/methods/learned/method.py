@@ -39,7 +39,6 @@ class Learned(RegionsAndScene):
     mark = PATTERN
     length = 2.5
     grid = 1 / 512
-    tolerance = 0.88
     most_clusters = 16
     split_gain = 0.02
 

@@ -34,7 +34,6 @@ class Learned1(RegionsAndScene):
     mark = _PATTERN
     length = 0.4
     grid = 1 / 4096
-    tolerance = 0.68
     most_clusters = 16
     split_gain = 0.001
 
