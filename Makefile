@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-PYTEST := $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
 EMDEX_TEST_SHARED ?= ../shared
 
 .PHONY: demo test lint docs bench install clean

@@ -96,6 +96,7 @@ def test_a_token_guards_every_route_and_leaves_the_host_checks(make_client):
     assert refused(client, 401, {}) == refused(client, 401, bearer(KEY)) == guarded
     assert refused(client, 401, bearer(TOKEN)) == refused(client, 403, bearer(TOKEN)) == set()
     assert refused(client, 403, bearer(TOKEN) | {"Host": "other.example"}) == guarded
+    guarded.remove("get_folder")  # which a gateway with keys does not have
     assert refused(make_client(), 401, bearer(TOKEN)) == guarded
     assert refused(make_client(token=TOKEN, search_keys=SEARCH_KEY), 401, bearer(TOKEN)) == guarded
 

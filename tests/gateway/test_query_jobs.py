@@ -17,7 +17,7 @@ from emdex.jobs.record import JOBS, items_path, read_job
 from emdex.limits import RESULT_PAGE_BYTES, RESULTS_SAFE_HOURS
 from emdex.schema.jobs import ListResults
 from emdex.schema.search import PartData, SearchQuery
-from emdex.settings import Settings
+from emdex.settings import Settings, read_settings
 from emdex.stores.transaction import transact
 from emdex_workers.executor import open_cluster
 from tests.deployments import wait_until
@@ -36,14 +36,16 @@ def wordy(library, pictures):
 
 
 @pytest.fixture(params=["embedded", "cluster"])
-def library(request, tmp_path):
+def library(request, tmp_path, monkeypatch):
     """Its query jobs may hold 3 MB, and `library.backend.store` shows what they do hold."""
     if request.param == "embedded":
         engine = Engine.embedded(tmp_path, Settings(query_jobs_mb=3))
     else:
         request.getfixturevalue("remote")
-        url = request.getfixturevalue("cluster").redis.url
-        engine = open_cluster(Settings(redis_url=url, query_jobs_mb=3))
+        for name, value in request.getfixturevalue("cluster").env.items():
+            if name.startswith(("EMDEX_", "AWS_")):  # its Redis, and the bucket of its index
+                monkeypatch.setenv(name, value)
+        engine = open_cluster(read_settings().model_copy(update={"query_jobs_mb": 3}))
     with Library(engine) as opened:
         for job in opened.jobs():  # those of earlier tests
             job.cancel()
