@@ -229,9 +229,32 @@ def _wide_pairs(builder: Any, left: Any, right: Any, widen_left: Any) -> Any:
 
 @intrinsic
 def word_pair_products(_: Any, left: Any, right: Any) -> Any:
-    """`left * right` with neighbours added, for signed 16-bit integers."""
+    """`left * right` with neighbours added, for a power of two of 16-bit integers, from 16."""
     result = Vector(types.int32, left.width // 2)
-    return result(left, right), lambda _, b, __, v: _wide_pairs(b, v[0], v[1], b.sext)
+
+    def lower(context: Any, builder: Any, _: Any, vectors: Any) -> Any:
+        if "+avx2" not in context.codegen().magic_tuple()[2]:
+            return _wide_pairs(builder, vectors[0], vectors[1], builder.sext)
+
+        # LLVM misses this instruction when one side repeats a pair, so it is named.
+        def lanes(first: int, count: int) -> Any:
+            return ir.VectorType(cgutils.int32_t, count)(list(range(first, first + count)))
+
+        words = ir.VectorType(ir.IntType(16), 16)
+        kind = ir.FunctionType(ir.VectorType(cgutils.int32_t, 8), [words, words])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pmadd.wd")
+        sums = [
+            builder.call(function, [builder.shuffle_vector(v, v, lanes(at, 16)) for v in vectors])
+            for at in range(0, left.width, 16)
+        ]
+        while len(sums) > 1:
+            both = lanes(0, 2 * sums[0].type.count)
+            sums = [
+                builder.shuffle_vector(*sums[at : at + 2], both) for at in range(0, len(sums), 2)
+            ]
+        return sums[0]
+
+    return result(left, right), lower
 
 
 @intrinsic
